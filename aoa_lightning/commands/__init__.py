@@ -1,0 +1,1 @@
+"""One module per ``aoa`` command. Each exposes ``main(argv)``."""

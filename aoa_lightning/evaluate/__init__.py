@@ -1,0 +1,1 @@
+"""Splits that keep groups apart, metrics and intervals. No torch."""

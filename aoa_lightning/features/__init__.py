@@ -1,0 +1,1 @@
+"""Features of recordings, and their cache. No torch."""

@@ -1,0 +1,1 @@
+"""Learners in the style of scikit-learn. No torch."""

@@ -1,0 +1,1 @@
+"""Bare networks, losses and differentiable estimators."""

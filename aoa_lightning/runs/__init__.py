@@ -1,0 +1,1 @@
+"""Run folders: configuration, stages, resuming, reports, W&B, Optuna and SLURM."""

@@ -1,0 +1,1 @@
+"""One recipe per study. Each exposes ``STUDY``."""
