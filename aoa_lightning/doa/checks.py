@@ -1,0 +1,106 @@
+"""Argument checks. Each returns the value in its plain form, or raises one clear line."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import numpy as np
+
+from aoa_lightning.errors import InputError
+
+MAX_ELEMENTS = 64
+
+T = TypeVar("T")
+
+
+def count(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    return int(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
+
+
+def choice(name: str, value: Any, options: Mapping[str, T]) -> T:
+    if not isinstance(value, str) or value not in options:
+        raise InputError(f"{name} must be one of {', '.join(options)}, not {value!r}.")
+    return options[value]
+
+
+def elements(number: Any) -> int:
+    if not 2 <= count("The number of elements", number) <= MAX_ELEMENTS:
+        raise InputError(
+            f"An array has 2 to {MAX_ELEMENTS} elements, not {number}: split a larger one into "
+            "rows or sub-arrays."
+        )
+    return int(number)
+
+
+def sources(number: Any, maximum: int, num_elements: int) -> int:
+    if count("num_sources", number) > maximum:
+        raise InputError(
+            f"num_sources={number} is too many: the maximum is {maximum} for these "
+            f"{num_elements} elements. Ask for fewer sources."
+        )
+    return int(number)
+
+
+def numbers(name: str, value: Any) -> np.ndarray:
+    """Finite real numbers of any shape, as a new float64 array on the host."""
+    try:
+        array = np.array(value.tolist() if hasattr(value, "tolist") else value, dtype=np.float64)
+    except (TypeError, ValueError):
+        array = np.array(math.nan)
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} must hold finite real numbers only: check it for gaps and text.")
+    return array
+
+
+def positions(name: str, value: Any) -> np.ndarray:
+    """Points [N, 3], from [N, 3] or [N, 2]."""
+    points = numbers(name, value)
+    if points.ndim != 2 or points.shape[1] not in (2, 3):
+        raise InputError(
+            f"{name} must have shape [N, 3] or [N, 2], not {points.shape}: give one row of "
+            "x, y, z for each point."
+        )
+    return np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
+
+
+def span(
+    name: str, value: Any, limit: float, width: float, may_be_empty: bool = False
+) -> tuple[float, float]:
+    pair = numbers(name, value)
+    if pair.shape == (2,) and np.abs(pair).max() <= limit:
+        low, high = pair.tolist()
+        if 0 <= high - low <= width and (low < high or may_be_empty):
+            return low, high
+    raise InputError(
+        f"{name} must be (low, high) in degrees, ascending, within ±{limit:g} and at most "
+        f"{width:g} apart, not {pair.tolist()}."
+    )
+
+
+def selection(name: str, value: Any, size: int) -> np.ndarray:
+    """Distinct indices, from a boolean mask (True keeps) or from indices."""
+    chosen = np.asarray(value.tolist() if hasattr(value, "tolist") else value)
+    if chosen.dtype == bool and chosen.shape == (size,):
+        chosen = np.flatnonzero(chosen)
+    if not (
+        chosen.ndim == 1
+        and chosen.dtype.kind in "iu"
+        and 0 < len(chosen) == len(set(chosen.tolist()))
+        and 0 <= chosen.min() <= chosen.max() < size
+    ):
+        raise InputError(
+            f"{name} must keep something, as {size} booleans (True keeps) or as distinct indices "
+            f"from 0 to {size - 1}; got {chosen.size} values of type {chosen.dtype}."
+        )
+    return chosen
