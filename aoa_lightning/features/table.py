@@ -1,0 +1,93 @@
+"""The record that array features travel in: one row per window."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from aoa_lightning.errors import InputError
+
+Kind = Literal["music", "esprit", "covariance", "spectrum"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+_COLUMNS = ("track", "region", "recording", "group", "window", "start")
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """N windows, in the order of their recordings and then of time.
+
+    Attributes:
+        features: float32 ``[N, width]`` by kind, NaN where invalid.
+            ``music`` and ``esprit``: degrees, ``rows * subcarriers`` wide, row-major.
+            ``covariance``: the matrix logarithm of the covariance, ``elements²`` wide.
+            ``spectrum``: that logarithm seen from each direction, and its eigenvalues.
+        track: Label, as text. Empty for unlabelled files.
+        region: ``LoS``, ``NLoS`` or the user's names. ``all`` if the data has none.
+        recording: The file, or simulated pass, that the window comes from.
+        group: What a split keeps whole. By default, the recording.
+        window: Index of the window in its recording, from 0.
+        start: Its first snapshot.
+        span: Snapshots in a window.
+        position_m: ``[N, 2]``, where the data set gives positions.
+    """
+
+    features: dict[str, np.ndarray]
+    track: np.ndarray
+    region: np.ndarray
+    recording: np.ndarray
+    group: np.ndarray
+    window: np.ndarray
+    start: np.ndarray
+    span: int
+    position_m: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.track)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "FeatureTable":
+        """The rows chosen by indices, a mask or a slice."""
+        return replace(
+            self,
+            features={kind: values[rows] for kind, values in self.features.items()},
+            position_m=None if self.position_m is None else self.position_m[rows],
+            **{name: getattr(self, name)[rows] for name in _COLUMNS},
+        )
+
+    @property
+    def tracks(self) -> list[str]:
+        """The distinct tracks, sorted as text."""
+        return np.unique(self.track).tolist()
+
+    def x(self, kind: str) -> np.ndarray:
+        """Features of one kind, or of several side by side (``"covariance+music"``)."""
+        names = kind.split("+")
+        if unknown := [name for name in names if name not in self.features]:
+            raise InputError(f"No features {unknown[0]!r} here; choose from {list(self.features)}")
+        parts = [self.features[name] for name in names]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def y(self, tracks: Sequence[str]) -> np.ndarray:
+        """Each window's index in ``tracks``; -1 for any other track."""
+        names, index = np.unique(self.track, return_inverse=True)
+        number = {name: i for i, name in enumerate(tracks)}
+        return np.array([number.get(name, -1) for name in names], np.int64)[index]
+
+    @staticmethod
+    def concatenate(tables: Sequence["FeatureTable"]) -> "FeatureTable":
+        """The rows of tables that hold the same kinds of features, one table after another."""
+        first = tables[0]
+        for table in tables:
+            for kind, values in first.features.items():
+                if table.features[kind].shape[1] != values.shape[1]:
+                    raise InputError(
+                        f"{table.recording[0]} gives {table.features[kind].shape[1]} {kind} "
+                        f"features and {first.recording[0]} gives {values.shape[1]}; use "
+                        "recordings with the same antennas and subcarriers"
+                    )
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(table, name) for table in tables])
+            for name in (*_COLUMNS, *(() if first.position_m is None else ("position_m",)))
+        }
+        features = {k: np.concatenate([t.features[k] for t in tables]) for k in first.features}
+        return FeatureTable(features, span=first.span, **columns)
