@@ -1,0 +1,21 @@
+"""Joint training: keep everything. The bound that the other strategies aim at."""
+
+import torch
+
+from aoa_lightning.continual.strategy import Batch, Columns, Learner, Strategy, join, take
+
+
+class Joint(Strategy):
+    """Trains on all domains so far. ``state``, and so the checkpoint, holds all their rows."""
+
+    needs_samples = True
+
+    def training_set(self, columns: Columns) -> Columns:
+        return self._with(columns, self.state["x"].device) if self.state else columns
+
+    def consolidate(self, model: Learner, columns: Columns, generator: torch.Generator) -> None:
+        self.state = self._with(columns, model.device)
+
+    def _with(self, columns: Columns, device: torch.device) -> Batch:
+        new = take(columns, torch.arange(len(columns["x"])), device)
+        return join(self.state, new) if self.state else new

@@ -1,0 +1,43 @@
+"""Which samples a small memory keeps."""
+
+import torch
+from torch import Tensor
+
+REFERENCE_POINTS = 2048
+
+
+def herding(points: Tensor, count: int, generator: torch.Generator) -> Tensor:
+    """Indices ``[count]`` of which every prefix matches the distribution of ``points [N, D]``.
+
+    Kernel herding: step t takes the point that maximises ``E k(x, ·) − Σ_chosen k(x, c) / (t + 1)``.
+    The Gaussian kernel is about as wide as the spacing of ``count`` points.
+    """
+    reference = points[torch.randperm(len(points), generator=generator)[:REFERENCE_POINTS]]
+    neighbour = min(len(reference), max(2, 2 * len(reference) // max(count, 1)))
+    width = torch.cdist(reference, reference).kthvalue(neighbour).values.median().clamp_min(1e-12)
+
+    def kernel(left: Tensor, right: Tensor) -> Tensor:
+        return torch.exp(-0.5 * (torch.cdist(left, right) / width) ** 2)
+
+    density = torch.cat([kernel(part, reference).mean(1) for part in points.split(1024)])
+    crowding = torch.zeros_like(density)
+    chosen = torch.empty(count, dtype=torch.long)
+    for step in range(count):
+        chosen[step] = best = (density - crowding / (step + 1)).argmax()
+        density[best] = -torch.inf
+        crowding += kernel(points, points[best][None])[:, 0]
+    return chosen
+
+
+def cover(points: Tensor, count: int, generator: torch.Generator) -> Tensor:
+    """Indices ``[count]``, each of the point farthest from those before it (greedy k-centre)."""
+    distance = 1e30 * (1 + torch.rand(len(points), generator=generator)).to(points)
+    chosen = torch.empty(count, dtype=torch.long)
+    for step in range(count):
+        chosen[step] = best = distance.argmax()
+        distance = torch.minimum(distance, (points - points[best]).norm(dim=1))
+        distance[best] = -1
+    return chosen
+
+
+SPREADS = {"herding": herding, "cover": cover}
