@@ -10,9 +10,14 @@ class RadioDataModule(LightningDataModule):
 
     The constructor only checks and stores options: ``aoa predict`` builds a run's DataModule on
     machines that lack the training files. The loaders return `Batches`.
+
+    Attributes:
+        preprocessing: Options that a trained model's inputs depend on. ``aoa finetune`` and
+            ``aoa predict`` carry them over when ``--data`` names another class.
     """
 
     source: ClassVar[Literal["measured", "simulated"]] = "measured"
+    preprocessing: ClassVar[tuple[str, ...]] = ()
 
     def fingerprint(self) -> str:
         """Digest of the data's content, wherever it lies. Raises if files are missing.

@@ -1,0 +1,71 @@
+"""The ``aoa`` command. It imports a subcommand's code only when that subcommand runs."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from aoa_lightning import __version__
+from aoa_lightning.errors import InputError
+from aoa_lightning.runs import signals
+
+COMMANDS = {
+    "run": "run a study, or continue it from where it stopped",
+    "features": "extract angles and covariance features from recordings",
+    "predict": "apply a run's model to new files",
+    "inspect": "describe a recording and print a starting YAML for it",
+    "finetune": "adapt a run's or checkpoint's model to another domain",
+    "tune": "search a study's options with Optuna",
+    "submit": "send any of these commands to SLURM",
+    "gather": "join several runs into one report with intervals",
+    "fit": "train one module on one DataModule (LightningCLI)",
+    "validate": "validate a checkpoint (LightningCLI)",
+    "test": "test a checkpoint (LightningCLI)",
+    "doctor": "check versions, devices, kernels, SLURM and W&B",
+}
+_LIGHTNING_CLI = ("fit", "validate", "test")
+_RESUMABLE = ("run", "finetune", "tune", "fit")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    name, *rest = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        if name in ("-h", "--help"):
+            print(_usage())
+        elif name == "--version":
+            print(__version__)
+        elif name not in COMMANDS:
+            raise InputError(f"no command {name!r}; choose from {', '.join(COMMANDS)}")
+        else:
+            with signals.deferred(enabled=name in _RESUMABLE):
+                _dispatch(name, rest)
+    except signals.Stopped:
+        return signals.requeue()
+    except KeyboardInterrupt:
+        return 130
+    except InputError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    return 0
+
+
+def _dispatch(name: str, rest: list[str]) -> None:
+    if name in _LIGHTNING_CLI:
+        name, rest = "fit", [name, *rest]
+    import_module(f"aoa_lightning.commands.{name}").main(rest)
+
+
+def _fail(message: str) -> int:
+    print("aoa: error:", " ".join(line.strip() for line in message.splitlines()), file=sys.stderr)
+    return 2
+
+
+def _usage() -> str:
+    rows = "\n".join(f"  {name:<10}{text}" for name, text in COMMANDS.items())
+    return (
+        "usage: aoa COMMAND [options]\n\n"
+        "Radio localization: angles, positions and continual learning.\n\n"
+        f"{rows}\n\n"
+        "Start with `aoa run localize`. `aoa COMMAND --help` lists a command's options."
+    )

@@ -1,0 +1,42 @@
+"""Which differences between two configurations would make stored results stale."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_FREE_NAMES = {"workers", "root", "device", "cache", "checkpoint_every_s", "accelerator"}
+_FREE_OPTIONS = {"wandb", "source"}  # the fingerprint covers a source's content
+_BUDGETS = ("epochs", "trials")
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Options by their dotted command-line names."""
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        if isinstance(value, Mapping) and value:
+            flat |= flatten(value, prefix if key == "init_args" else f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def budgets(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that may grow: ``epochs``, ``trials``, ``*_epochs`` and ``*_trials``."""
+    return {name: value for name, value in flatten(config).items() if name.endswith(_BUDGETS)}
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """A phrase for each changed option that results depend on."""
+    before, after = flatten(old), flatten(new)
+    return [
+        f"{name} was {before.get(name)!r} and is now {after.get(name)!r}"
+        for name in before | after
+        if not _harmless(name, before.get(name), after.get(name))
+    ]
+
+
+def _harmless(name: str, before: Any, after: Any) -> bool:
+    parts = name.split(".")
+    if before == after or parts[0] in _FREE_OPTIONS or parts[-1] in _FREE_NAMES:
+        return True
+    numbers = isinstance(before, int) and isinstance(after, int)
+    return name.endswith(_BUDGETS) and numbers and after > before

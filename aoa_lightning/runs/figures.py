@@ -1,0 +1,28 @@
+"""Figures in one style, made without pyplot's global state."""
+
+from typing import Any
+
+from matplotlib import cycler, rc_context  # type: ignore[attr-defined]
+from matplotlib.figure import Figure
+
+COLORS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
+    *("#56b4e9", "#555555", "#882255", "#999933", "#332288"),
+)
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=COLORS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+}
+
+
+def subplots(rows: int = 1, cols: int = 1, **options: Any) -> tuple[Figure, Any]:
+    """A figure and its axes. ``options`` are ``figsize`` and those of ``Figure.subplots``."""
+    size = options.pop("figsize", (min(10.0, 2.5 + 3.5 * cols), 0.6 + 2.7 * rows))
+    with rc_context(STYLE):
+        figure = Figure(figsize=size, layout="constrained")
+        return figure, figure.subplots(rows, cols, **options)

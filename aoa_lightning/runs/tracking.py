@@ -1,0 +1,146 @@
+"""Weights & Biases as a mirror of the run folder. Its failures never end a run."""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from aoa_lightning.runs import ranks
+from aoa_lightning.runs.console import say
+from aoa_lightning.runs.report import figure_path, shown_table
+from aoa_lightning.runs.results import Results
+
+STEP = "trainer/global_step"
+
+
+@dataclass
+class WandbOptions:
+    """Logging to Weights & Biases.
+
+    Args:
+        project: Turns logging on.
+        entity: The team or user.
+        name: The run's name; by default its folder's.
+        group: By default one group for all parts of a requeued run.
+        tags: The run's tags.
+        offline: Write locally, for `wandb sync` later.
+        models: Upload the models as an artifact.
+    """
+
+    project: str | None = None
+    entity: str | None = None
+    name: str | None = None
+    group: str | None = None
+    tags: list[str] = field(default_factory=list)
+    offline: bool = False
+    models: bool = True
+
+
+class Tracker:
+    """A W&B run, or nothing if none was asked for."""
+
+    def __init__(self, run: Any, folder: Path, models: bool) -> None:
+        self._run, self._folder, self._models = run, folder, models
+
+    def log(self, values: Mapping[str, float], step: int) -> None:
+        """Add points to curves."""
+        if self._run:
+            with self._optional():
+                self._run.log({**values, STEP: step})
+
+    def results(self, results: Results) -> None:
+        """Mirror a finished run's metrics, tables, figures and models."""
+        if not self._run:
+            return
+        import pandas as pd
+        import wandb
+
+        with self._optional():
+            metrics = pd.read_csv(self._folder / "metrics.csv", dtype={"scope": str, "method": str})
+            media: dict[str, Any] = {"tables/metrics": wandb.Table(dataframe=metrics)}
+            for number, section in enumerate(results.sections, 1):
+                image = figure_path(self._folder, number, section, ".png")
+                if section.table is not None:
+                    media[f"tables/{image.stem}"] = wandb.Table(
+                        dataframe=shown_table(section.table)
+                    )
+                if section.figure is not None:
+                    media[f"figures/{image.stem}"] = wandb.Image(str(image), caption=section.title)
+            self._run.log({**results.headline, **media})
+            if self._models and (self._folder / "models").is_dir():
+                artifact = wandb.Artifact(f"models-{self._run.id}", type="model")
+                artifact.add_dir(str(self._folder / "models"))
+                self._run.log_artifact(artifact)
+
+    @contextmanager
+    def _optional(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            say(f"W&B failed ({error}). The run goes on, and its folder is complete.")
+            self._run = None
+
+
+@contextmanager
+def track(
+    options: WandbOptions, folder: Path, run_id: str, config: Mapping[str, Any]
+) -> Iterator[Tracker]:
+    """Rank 0's W&B run. It is finished however the block ends, so a requeue loses no rows."""
+    run = _start(options, folder, run_id, config) if options.project and not ranks.rank() else None
+    exit_code = 1
+    try:
+        yield Tracker(run, folder, options.models)
+        exit_code = 0
+    finally:
+        if run is not None:
+            offline, files = run.offline, Path(run.dir).parent
+            run.finish(exit_code)
+            if offline:
+                say(f"W&B logged offline. To upload: wandb sync {shlex.quote(str(files))}")
+
+
+def has_key() -> bool:
+    """Whether W&B could log in without asking."""
+    from wandb.sdk.lib.wbauth import read_netrc_auth
+
+    variables = ("WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE")
+    host = os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
+    return any(map(os.environ.get, variables)) or read_netrc_auth(host=host) is not None
+
+
+def _start(options: WandbOptions, folder: Path, run_id: str, config: Mapping[str, Any]) -> Any:
+    import wandb
+
+    def init(mode: Literal["online", "offline", "disabled"], **identity: Any) -> Any:
+        run = wandb.init(
+            project=options.project,
+            entity=options.entity,
+            name=options.name or folder.resolve().name,
+            group=options.group or run_id,
+            tags=options.tags,
+            config=dict(config),
+            dir=folder,
+            mode=mode,
+            reinit="create_new",
+            settings=wandb.Settings(silent=True, console="off", init_timeout=30),
+            **identity,
+        )
+        run.define_metric("*", step_metric=STEP)
+        return run
+
+    mode = "offline" if options.offline else os.environ.get("WANDB_MODE", "online")
+    if mode == "disabled":
+        return None
+    if mode == "online":
+        try:
+            if has_key():
+                return init("online", id=run_id, resume="allow")
+            say("W&B has no API key (see `wandb login`), so it logs offline.")
+        except wandb.Error as error:
+            say(f"W&B cannot be reached, so it logs offline: {str(error).splitlines()[0]}")
+            wandb.teardown()
+    # W&B cannot resume offline: each part is a run of its own, in one group.
+    return init("offline")

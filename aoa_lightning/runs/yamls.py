@@ -1,0 +1,40 @@
+"""Reading YAML files, and finding the shipped ones by name. Nothing heavy is imported."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from aoa_lightning.errors import InputError
+
+SHIPPED = Path(__file__).parents[1] / "configs"
+
+
+def shipped_names() -> list[str]:
+    """The names that ``aoa run`` accepts."""
+    return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A YAML file that maps names to values."""
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold `name: value` lines")
+    return content
+
+
+def read_config(name_or_path: str) -> dict[str, Any]:
+    """A shipped configuration, or the one in a file."""
+    if name_or_path in shipped_names():
+        return read_yaml(SHIPPED / f"{name_or_path}.yaml")
+    if not Path(name_or_path).is_file():
+        raise InputError(
+            f"{name_or_path!r} is neither a YAML file nor one of {', '.join(shipped_names())}"
+        )
+    config = read_yaml(Path(name_or_path))
+    if "study" not in config:
+        raise InputError(f"{name_or_path} must name its study, as in `study: localize`")
+    return config
