@@ -1,0 +1,2 @@
+from .classical import SklearnCallback as SklearnCallback
+from .stream import StreamCallback as StreamCallback
