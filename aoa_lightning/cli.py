@@ -5,25 +5,11 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from aoa_lightning import __version__
+from aoa_lightning.commands import COMMANDS, RESUMABLE
 from aoa_lightning.errors import InputError
 from aoa_lightning.runs import signals
 
-COMMANDS = {
-    "run": "run a study, or continue it from where it stopped",
-    "features": "extract angles and covariance features from recordings",
-    "predict": "apply a run's model to new files",
-    "inspect": "describe a recording and print a starting YAML for it",
-    "finetune": "adapt a run's or checkpoint's model to another domain",
-    "tune": "search a study's options with Optuna",
-    "submit": "send any of these commands to SLURM",
-    "gather": "join several runs into one report with intervals",
-    "fit": "train one module on one DataModule (LightningCLI)",
-    "validate": "validate a checkpoint (LightningCLI)",
-    "test": "test a checkpoint (LightningCLI)",
-    "doctor": "check versions, devices, kernels, SLURM and W&B",
-}
 _LIGHTNING_CLI = ("fit", "validate", "test")
-_RESUMABLE = ("run", "finetune", "tune", "fit")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         elif name not in COMMANDS:
             raise InputError(f"no command {name!r}; choose from {', '.join(COMMANDS)}")
         else:
-            with signals.deferred(enabled=name in _RESUMABLE):
+            with signals.deferred(enabled=name in RESUMABLE):
                 _dispatch(name, rest)
     except signals.Stopped:
         return signals.requeue()

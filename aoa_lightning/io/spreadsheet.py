@@ -6,7 +6,7 @@ import pandas as pd
 
 from aoa_lightning.io.atomic import atomic
 
-_FORMULA = r"^(?=[=+\-@\t\r])(?![+-]?\d+\.?\d*$)"
+_FORMULA = r"^(?=[=+\-@\t\r])(?![+-]?\d+\.?\d*(?:[eE][+-]?\d+)?$)"
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:

@@ -24,19 +24,26 @@ def budgets(config: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flatten(config).items() if name.endswith(_BUDGETS)}
 
 
+def essentials(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that results depend on."""
+    return {
+        name: value
+        for name, value in flatten(config).items()
+        if name.partition(".")[0] not in _FREE_OPTIONS
+        and name.rpartition(".")[2] not in _FREE_NAMES
+    }
+
+
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """A phrase for each changed option that results depend on."""
-    before, after = flatten(old), flatten(new)
+    """A phrase for each essential option that has changed, other than a budget that has grown."""
+    before, after = essentials(old), essentials(new)
     return [
         f"{name} was {before.get(name)!r} and is now {after.get(name)!r}"
         for name in before | after
-        if not _harmless(name, before.get(name), after.get(name))
+        if not _continues(name, before.get(name), after.get(name))
     ]
 
 
-def _harmless(name: str, before: Any, after: Any) -> bool:
-    parts = name.split(".")
-    if before == after or parts[0] in _FREE_OPTIONS or parts[-1] in _FREE_NAMES:
-        return True
+def _continues(name: str, before: Any, after: Any) -> bool:
     numbers = isinstance(before, int) and isinstance(after, int)
-    return name.endswith(_BUDGETS) and numbers and after > before
+    return before == after or (name.endswith(_BUDGETS) and numbers and after > before)

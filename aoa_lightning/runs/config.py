@@ -108,8 +108,8 @@ def _parse(
             raise InputError("no data was chosen; pass --data=CLASS")
         if root := parsed.get("data.init_args.root"):
             parsed["data.init_args.root"] = os.path.abspath(os.path.expanduser(root))
-        config = json.loads(json.dumps(yaml.safe_load(parser.dump(parsed, skip_none=False))))
-        return config, parsed, parser.instantiate_classes(parsed)
+        config = json.loads(json.dumps(yaml.safe_load(parser.dump(parsed, skip_unset=False))))
+        return config, parsed, parser.instantiate(parsed)
     except ArgumentError as error:
         raise InputError(f"{error} (see `{parser.prog} --help`)") from error
 

@@ -26,3 +26,12 @@ def subplots(rows: int = 1, cols: int = 1, **options: Any) -> tuple[Figure, Any]
     with rc_context(STYLE):
         figure = Figure(figsize=size, layout="constrained")
         return figure, figure.subplots(rows, cols, **options)
+
+
+def panels(count: int, cols: int = 3, **options: Any) -> tuple[Figure, list[Any]]:
+    """A figure with ``count`` axes, in rows of at most ``cols``."""
+    cols = min(cols, count)
+    figure, axes = subplots(-(-count // cols), cols, squeeze=False, **options)
+    for spare in axes.flat[count:]:
+        spare.set_visible(False)
+    return figure, list(axes.flat[:count])

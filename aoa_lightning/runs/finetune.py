@@ -68,7 +68,7 @@ def finetune(run: Run, source: Source, data: Any, options: FinetuneOptions) -> R
 def adapted(
     source: Source, options: FinetuneOptions, needs: Mapping[str, Any] | None = None
 ) -> Module:
-    """The source's module, changed as the options say, for data whose ``model_args`` are ``needs``."""
+    """The source's module, changed as the options say. ``needs`` is the data's ``model_args``."""
     checkpoint = source.checkpoint()
     overrides = options.model | ({} if options.lr is None else {"lr": options.lr})
     has = checkpoint["hyper_parameters"]

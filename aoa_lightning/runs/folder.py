@@ -55,7 +55,8 @@ def open_folder(
         old = None
     record = old or _new_record(folder, job if on_change == "restart" else None)
     current = {"config": config, "data_fingerprint": fingerprint, "code": code_digest()}
-    changes = _changes(old, current) if old else []
+    started = old and any((folder / name).exists() for name in _OURS if name != CONFIG)
+    changes = _changes(record, current) if started else []
     if changes and on_change != "resume":
         shown = "; ".join(changes[:4]) + (f"; {len(changes) - 4} more" if changes[4:] else "")
         raise InputError(

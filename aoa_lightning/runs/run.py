@@ -138,7 +138,7 @@ class Run:
     ) -> M:
         """Train ``build()``, and return it on the CPU in eval mode.
 
-        With ``monitor`` it ends on the weights that validated best. ``independent`` is as in `tune`.
+        With ``monitor`` it ends on the best validated weights. ``independent`` is as in `tune`.
         """
         with self._step(name, "" if independent else self._upstream) as path:
             every_s = self.hardware.options.checkpoint_every_s

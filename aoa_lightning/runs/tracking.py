@@ -114,6 +114,8 @@ def has_key() -> bool:
 def _start(options: WandbOptions, folder: Path, run_id: str, config: Mapping[str, Any]) -> Any:
     import wandb
 
+    timeout_s = float(os.environ.get("WANDB_INIT_TIMEOUT", 30))
+
     def init(mode: Literal["online", "offline", "disabled"], **identity: Any) -> Any:
         run = wandb.init(
             project=options.project,
@@ -125,7 +127,7 @@ def _start(options: WandbOptions, folder: Path, run_id: str, config: Mapping[str
             dir=folder,
             mode=mode,
             reinit="create_new",
-            settings=wandb.Settings(silent=True, console="off", init_timeout=30),
+            settings=wandb.Settings(silent=True, console="off", init_timeout=timeout_s),
             **identity,
         )
         run.define_metric("*", step_metric=STEP)

@@ -1,5 +1,6 @@
 """A small study that uses every kind of step, and can signal itself at a chosen point."""
 
+import multiprocessing
 import os
 import signal
 from dataclasses import dataclass
@@ -29,6 +30,9 @@ def tick(place):
     if name == "scancel":
         if "SLURM_RESTART_COUNT" not in os.environ:
             os.system("scancel --signal=USR1 $SLURM_JOB_ID; sleep 1")
+    elif name == "family":
+        for process in [*multiprocessing.active_children(), multiprocessing.current_process()]:
+            os.kill(process.pid, signal.SIGTERM)
     else:
         os.kill(os.getpid(), getattr(signal, name))
 
