@@ -9,7 +9,7 @@ REFERENCE_POINTS = 2048
 def herding(points: Tensor, count: int, generator: torch.Generator) -> Tensor:
     """Indices ``[count]`` of which every prefix matches the distribution of ``points [N, D]``.
 
-    Kernel herding: step t takes the point that maximises ``E k(x, ·) − Σ_chosen k(x, c) / (t + 1)``.
+    Kernel herding: step t takes the x that maximises ``E k(x, ·) − Σ_chosen k(x, c) / (t + 1)``.
     The Gaussian kernel is about as wide as the spacing of ``count`` points.
     """
     reference = points[torch.randperm(len(points), generator=generator)[:REFERENCE_POINTS]]

@@ -13,6 +13,8 @@ from aoa_lightning.continual.strategy import Batch, Columns, Strategy, evaluatin
 from aoa_lightning.errors import InputError
 from aoa_lightning.modules.base import Module
 
+LOG_EVERY = 10  # logging costs as much as a small network's step
+
 
 class ContinualModule(Module):
     """Runs the hooks of any mix of `continual` strategies.
@@ -58,7 +60,8 @@ class ContinualModule(Module):
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         loss = self.objective(batch)
-        self.log("train_loss", loss, batch_size=len(batch["x"]))
+        if (self.global_step + 1) % LOG_EVERY == 0 or index == 0:
+            self.log("train_loss", loss, batch_size=len(batch["x"]))
         return loss
 
     def training_set(self, columns: Columns) -> Columns:

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 TARGETS = 7
+ERRORS = ("position_m", "azimuth_deg", "elevation_deg")
 
 
 def encode(position_m: Tensor, azimuth_deg: Tensor, elevation_deg: Tensor) -> Tensor:

@@ -42,7 +42,7 @@ def depthwise(x: Tensor, kernels: list[Tensor]) -> list[Tensor]:
 
 
 class XceptionModule(nn.Module):
-    """Three separable convolutions of a bottleneck, and a max-pool branch: ``4 · width`` channels."""
+    """Three separable convolutions of a bottleneck, and a max-pool: ``4 · width`` channels."""
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
@@ -108,7 +108,9 @@ class XceptionTime(nn.Module):
         pooled_steps: Length to which the body's output is averaged before the head.
     """
 
-    def __init__(self, channels: int, outputs: int, width: int = 16, pooled_steps: int = 50):
+    def __init__(
+        self, channels: int, outputs: int, width: int = 16, pooled_steps: int = 50
+    ) -> None:
         super().__init__()
         self.width, self.pooled_steps = width, pooled_steps
         self.early, self.late = Stage(channels, width), Stage(8 * width, 4 * width)
