@@ -36,7 +36,9 @@ def gather_runs(folders: Sequence[Path], out: Path, note: str) -> tuple[Results,
     table = pd.DataFrame({label: _spread(runs) for label, runs in headlines.items()})
     shown = "; ".join(f"{key} {value}" for key, value in table.iloc[:3, 0].items())
     outcome = (
-        f"Over {len(folders)} seeds: {shown}." if alone else f"{len(groups)} settings compared."
+        f"Over {len(folders)} seed{'s' * (len(folders) > 1)}: {shown}."
+        if alone
+        else f"{len(groups)} settings compared."
     )
     results = Results(
         verdict=f"{outcome} Intervals are 95%, over seeds.{note}",

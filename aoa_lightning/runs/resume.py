@@ -59,7 +59,6 @@ class Resume(Callback):
     ) -> None:
         self.folder, self.seed, self.config = Path(folder), seed, config
         self._pacer = Pacer(every_s)
-        self._stream = int(digest(seed, ranks.rank()), 16) >> 2
         self._final: dict[str, Any] | None = None
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
@@ -111,16 +110,20 @@ class Resume(Callback):
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         loaders = [trainer.train_dataloader, trainer.val_dataloaders, trainer.test_dataloaders]
         apply_to_collection(loaders, Batches, Batches.release)
-        if self._final is None:
-            return
+        if self._final is not None:
+            self._write_end(trainer, pl_module, self._final)
+            self._final = None
+
+    def _write_end(
+        self, trainer: Trainer, pl_module: LightningModule, last: dict[str, Any]
+    ) -> None:
         model = module_checkpoint(pl_module, self.config)
         model["aoa"] |= {"epochs": trainer.current_epoch, "stopped_early": trainer.should_stop}
         model["callbacks"] = {c.state_key: s for c in trainer.callbacks if (s := c.state_dict())}
         if trainer.is_global_zero:
             # In this order, a finished last.ckpt never stands without its model.
             write_checkpoint(self.folder / MODEL, model)
-            write_checkpoint(self.folder / LAST, self._final)
-        self._final = None
+            write_checkpoint(self.folder / LAST, last)
 
     def _checkpoint(self, trainer: Trainer, counter: str) -> None:
         """Save as of just before this epoch or batch, when every earlier hook has run."""

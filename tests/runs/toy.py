@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from torchmetrics import MeanMetric, SumMetric
 from aoa_lightning.datamodules.base import RadioDataModule
 from aoa_lightning.modules.base import Module
 from aoa_lightning.modules.checkpoint import load_module
-from aoa_lightning.runs import figures, ranks
+from aoa_lightning.runs import figures, ranks, signals
 from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.study import Metric, Results, Section, Study
 
@@ -29,7 +30,9 @@ def tick(place):
         return
     if name == "scancel":
         if "SLURM_RESTART_COUNT" not in os.environ:
-            os.system("scancel --signal=USR1 $SLURM_JOB_ID; sleep 1")
+            os.system(f"scancel --signal=USR1 {signals.slurm_job()}")
+            while not signals.requested():
+                time.sleep(0.01)
     elif name == "family":
         for process in [*multiprocessing.active_children(), multiprocessing.current_process()]:
             os.kill(process.pid, signal.SIGTERM)
