@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from aoa_lightning.doa import checks
 from aoa_lightning.doa.line import Line, fit_line
+from aoa_lightning.doa.plane import aliases
 from aoa_lightning.errors import InputError
 
 SPEED_OF_LIGHT_M_S = 299_792_458.0
@@ -24,9 +25,7 @@ Span = tuple[float, float]
 
 def direction(azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> np.ndarray:
     """Unit vectors [..., 3] that point at the given angles."""
-    az, el = np.broadcast_arrays(
-        np.radians(np.asarray(azimuth_deg, float)), np.radians(np.asarray(elevation_deg, float))
-    )
+    az, el = map(np.radians, checks.broadcast(angles_deg=azimuth_deg, elevation_deg=elevation_deg))
     return np.stack([np.cos(el) * np.cos(az), np.cos(el) * np.sin(az), np.sin(el)], axis=-1)
 
 
@@ -66,8 +65,10 @@ class Array:
             "sector_deg": sector, "elevation_deg": elevation, "resolution_deg": resolution_deg,
         }  # fmt: skip
         self.line: Line | None = None
-        self.normal: np.ndarray | None = None  # of a flat array, on the side that it looks at
+        self.frame: np.ndarray | None = None  # a tilted flat array's own axes, the normal last
         self._choose_view(sector, elevation)
+        view = (self.sector_deg, self.elevation_deg, self.frame is None, self.resolution_deg)
+        self._key = (self.positions_m.tobytes(), self.carrier_hz, *view)
 
     def _choose_view(self, sector: Span | None, elevation: Span | None) -> None:
         positions = self.positions_wavelengths
@@ -89,21 +90,49 @@ class Array:
         self.sector_deg = sector or (-180.0, 180.0)
         self.elevation_deg = elevation or (-90.0, 90.0)
         if rank == 2:
-            self._face_one_side(axes[2], sector, elevation)
+            self._face_one_side(axes, sector, elevation)
+            self._refuse_grating_lobes()
 
     def _face_one_side(
-        self, normal: np.ndarray, sector: Span | None, elevation: Span | None
+        self, axes: np.ndarray, sector: Span | None, elevation: Span | None
     ) -> None:
-        wanted = 1e-3 * np.array([1e-3, 1e-6, 1.0])
-        level = abs(normal[2]) > 1 - 1e-9
-        if (sector or elevation) and (sector or level):
-            wanted += direction(sum(self.sector_deg) / 2, sum(self.elevation_deg) / 2)
-        self.normal = normal = normal if normal @ wanted > 0 else -normal
-        if level and elevation is None:
-            self.elevation_deg = (0.0, 90.0)
-        if abs(normal[2]) < 1e-9 and sector is None:
+        """Limit a flat array's view to one side of its plane, whose normal is ``axes[2]``."""
+        normal = axes[2] if axes[2] @ [1e-3, 1e-6, 1] > 0 else -axes[2]
+        if abs(normal[2]) > 1 - 1e-8:
+            self.elevation_deg = elevation or (0.0, 90.0)
+            both_sides = self.elevation_deg[0] < 0 < self.elevation_deg[1]
+        elif abs(normal[2]) < 1e-4:
             facing = round(math.degrees(math.atan2(normal[1], normal[0])), 9)
-            self.sector_deg = (facing - 90, facing + 90)
+            self.sector_deg = sector or (facing - 90, facing + 90)
+            facing += 180 * round((sum(self.sector_deg) / 2 - facing) / 180)
+            both_sides = max(abs(edge - facing) for edge in self.sector_deg) > 90 + 1e-6
+        else:
+            self.frame = None if sector or elevation else np.stack([*axes[:2], normal])
+            both_sides = False
+        if both_sides:
+            raise InputError(
+                "A flat array is ambiguous between its two sides: keep sector_deg and "
+                f"elevation_deg to one of them, not {self.sector_deg} and {self.elevation_deg}."
+            )
+
+    def _refuse_grating_lobes(self) -> None:
+        """Raise if two directions in view give the same phases on a flat lattice."""
+        positions = self.positions_wavelengths
+        az, el = np.linspace(*self.sector_deg, 181), np.linspace(*self.elevation_deg, 46)
+        u = direction(az, el[:, None]).reshape(-1, 3)
+        for twin in aliases(positions, u):
+            if self._sees(twin).any():
+                raise InputError(
+                    "Elements more than half a wavelength apart make directions ambiguous (grating "
+                    f"lobes) in {self}: narrow sector_deg or elevation_deg to hold only your "
+                    "sources, and check that positions_m is in metres."
+                )
+
+    def _sees(self, u: np.ndarray) -> np.ndarray:
+        az, el = np.degrees(np.arctan2(u[:, 1], u[:, 0])), np.degrees(np.arcsin(u[:, 2].clip(-1, 1)))
+        low, high = self.sector_deg
+        level = np.abs(el - el.clip(*self.elevation_deg)) < 1e-3
+        return level & ((az - low) % 360 <= high - low)
 
     @property
     def num_elements(self) -> int:
@@ -121,12 +150,17 @@ class Array:
     def measures_elevation(self) -> bool:
         return self.elevation_deg[0] < self.elevation_deg[1]
 
+    @property
+    def usual_elevation_deg(self) -> float:
+        """The elevation that is meant where none is given."""
+        return 0.0 if self.measures_elevation else self.elevation_deg[0]
+
     def steering(
         self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike | None = None
     ) -> np.ndarray:
         """The phases [..., M] of plane waves from the given angles [...]."""
         if elevation_deg is None:
-            elevation_deg = 0.0 if self.measures_elevation else self.elevation_deg[0]
+            elevation_deg = self.usual_elevation_deg
         towards = direction(azimuth_deg, elevation_deg)
         return np.exp(2j * np.pi * towards @ self.positions_wavelengths.T)
 
@@ -135,11 +169,25 @@ class Array:
         kept = checks.selection("elements", elements, self.num_elements)
         return Array(self.positions_m[kept], self.carrier_hz, **self._view)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Array) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
     def __repr__(self) -> str:
         return (
             f"{type(self).__name__}({self.num_elements} elements, sector_deg={self.sector_deg}, "
             f"elevation_deg={self.elevation_deg})"
         )
+
+
+def check_array(array: Any) -> Array:
+    if not isinstance(array, Array):
+        raise InputError(
+            f"array must be a doa.Array, such as doa.ULA(8), not {type(array).__name__}."
+        )
+    return array
 
 
 def _elevation_span(elevation_deg: Any) -> Span | None:

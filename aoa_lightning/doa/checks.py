@@ -63,6 +63,15 @@ def numbers(name: str, value: Any) -> np.ndarray:
     return array
 
 
+def broadcast(**named: Any) -> tuple[np.ndarray, ...]:
+    values = [numbers(name, value) for name, value in named.items()]
+    try:
+        return np.broadcast_arrays(*values)
+    except ValueError as error:
+        shapes = ", ".join(f"{name} {v.shape}" for name, v in zip(named, values, strict=True))
+        raise InputError(f"These shapes must broadcast to one, but do not: {shapes}.") from error
+
+
 def positions(name: str, value: Any) -> np.ndarray:
     """Points [N, 3], from [N, 3] or [N, 2]."""
     points = numbers(name, value)
@@ -104,3 +113,38 @@ def selection(name: str, value: Any, size: int) -> np.ndarray:
             f"from 0 to {size - 1}; got {chosen.size} values of type {chosen.dtype}."
         )
     return chosen
+
+
+def smallest_power(cov: Any) -> float:
+    """Below this trace, a covariance has lost its digits to underflow."""
+    return 1e-35 if cov.dtype == np.complex64 else 1e-300
+
+
+def complex_valued(name: str, x: Any, shape: tuple[int, ...] | None = None) -> None:
+    if x.dtype.kind != "c":
+        raise InputError(
+            f"{name} must be complex, but is {x.dtype} with shape {shape or tuple(x.shape)}: "
+            "combine I and Q as I + 1j * Q."
+        )
+
+
+def snapshots(x: Any) -> None:
+    """Samples [..., M, T]."""
+    complex_valued("x", x)
+    if x.ndim < 2 or not 1 <= x.shape[-2] <= MAX_ELEMENTS or x.shape[-1] < 1:
+        raise InputError(
+            f"x must have shape [..., elements, snapshots] with at most {MAX_ELEMENTS} elements, "
+            f"not {tuple(x.shape)}: if the axes are swapped, pass x.swapaxes(-1, -2)."
+        )
+
+
+def covariances(cov: Any, size: int | None = None) -> None:
+    """Matrices [..., M, M], where M is ``size`` if that is given."""
+    complex_valued("cov", cov)
+    found = cov.shape[-1] if cov.ndim else 0
+    if tuple(cov.shape[-2:]) != (size or found,) * 2 or not 1 <= found <= MAX_ELEMENTS:
+        wanted = f"{size}, {size}] for this array" if size else f"M, M] with M ≤ {MAX_ELEMENTS}"
+        raise InputError(
+            f"cov must have shape [..., {wanted}, not {tuple(cov.shape)}: pass doa.covariance(x) "
+            "of x [..., elements, snapshots], and transpose x if its axes are swapped."
+        )

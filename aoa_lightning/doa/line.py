@@ -85,7 +85,7 @@ def _lattice(offsets: np.ndarray) -> tuple[float | None, np.ndarray | None]:
         steps = round(parts * offsets.max() / nearest)
         spacing = float(offsets.max() / steps)
         lags = np.rint(offsets / spacing)
-        if steps <= _MAX_LAG and np.abs(offsets - lags * spacing).max() < 2e-5:
+        if steps <= _MAX_LAG and np.abs(offsets - lags * spacing).max() < 0.008 * spacing:
             return spacing, lags.astype(np.int64)
     return None, None
 
