@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 
 from aoa_lightning.errors import InputError
 
-Kind = Literal["music", "esprit", "covariance", "spectrum"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
 _COLUMNS = ("track", "region", "recording", "group", "window", "start")
 
 
@@ -20,8 +18,10 @@ class FeatureTable:
     Attributes:
         features: float32 ``[N, width]`` by kind, NaN where invalid.
             ``music`` and ``esprit``: degrees, ``rows * subcarriers`` wide, row-major.
+            ``bearing``: one MUSIC azimuth, from all rows and subcarriers together.
             ``covariance``: the matrix logarithm of the covariance, ``elements²`` wide.
-            ``spectrum``: that logarithm seen from each direction, and its eigenvalues.
+            ``spectrum``: that logarithm seen from each direction, and its eigenvalues;
+            ``4 * elements`` wide on a line.
         track: Label, as text. Empty for unlabelled files.
         region: ``LoS``, ``NLoS`` or the user's names. ``all`` if the data has none.
         recording: The file, or simulated pass, that the window comes from.
@@ -30,6 +30,7 @@ class FeatureTable:
         start: Its first snapshot.
         span: Snapshots in a window.
         position_m: ``[N, 2]``, where the data set gives positions.
+        notes: What was amiss in the recordings: cuts, dead antennas and invalid windows.
     """
 
     features: dict[str, np.ndarray]
@@ -41,6 +42,7 @@ class FeatureTable:
     start: np.ndarray
     span: int
     position_m: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.track)
@@ -90,4 +92,16 @@ class FeatureTable:
             for name in (*_COLUMNS, *(() if first.position_m is None else ("position_m",)))
         }
         features = {k: np.concatenate([t.features[k] for t in tables]) for k in first.features}
-        return FeatureTable(features, span=first.span, **columns)
+        notes = tuple(dict.fromkeys(note for table in tables for note in table.notes))
+        return FeatureTable(features, span=first.span, notes=notes, **columns)
+
+
+def feature_medians(x: np.ndarray) -> np.ndarray:
+    """Each column's median over its valid values; 0 for a column that has none."""
+    return np.nanmedian(np.where(np.isnan(x).all(0), 0, x), axis=0)
+
+
+def fill_invalid(x: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """``x`` with each NaN replaced by its column's median over the ``training`` rows."""
+    invalid = np.isnan(x)
+    return np.where(invalid, feature_medians(training), x) if invalid.any() else x

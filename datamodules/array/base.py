@@ -1,0 +1,216 @@
+"""What all array data sets share: features, the blocked split and the loaders."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from aoa_lightning.datamodules.base import RadioDataModule
+from aoa_lightning.errors import InputError
+from aoa_lightning.evaluate.splits import blocked_split
+from aoa_lightning.features.cache import feature_table
+from aoa_lightning.features.extract import Extractor
+from aoa_lightning.features.files import open_entries, unlabelled
+from aoa_lightning.features.layout import Layout, read_layout
+from aoa_lightning.features.table import FeatureTable, fill_invalid
+from aoa_lightning.io.array_sets import Entry
+from aoa_lightning.io.digest import digest, files_digest
+from aoa_lightning.io.recording import Recording
+from aoa_lightning.runs.batches import Batches
+from aoa_lightning.runs.console import say
+
+FOLDS = 5
+
+
+class Split(NamedTuple):
+    """Row indices of the table. ``development`` is train, val and the gaps between those two."""
+
+    train: np.ndarray
+    val: np.ndarray
+    test: np.ndarray
+    development: np.ndarray
+
+
+class ArrayDataModule(RadioDataModule):
+    """Windows of array recordings, labelled by track.
+
+    A subclass gives `default_layout` and `entries`. Studies use `table`, `split` and `extract`.
+
+    Args:
+        window: Snapshots in a window. Each data set has its own default.
+        hop: Snapshots from one window to the next.
+        layout: A YAML file of geometry, masks, channel map and calibration.
+        features: What the loaders give as x: spectrum, covariance, music or esprit.
+        fold: Which fifth of each track, from 0 to 4, is the test set.
+        batch_size: Of the loaders.
+        device: Where angles are computed.
+        cache: Keep features in $AOA_CACHE_DIR.
+    """
+
+    preprocessing = ("window", "hop", "features")
+
+    def __init__(
+        self,
+        window: int | None = None,
+        hop: int | None = None,
+        layout: str | None = None,
+        features: str = "spectrum",
+        fold: int = 2,
+        batch_size: int = 64,
+        device: Literal["auto", "cpu", "cuda"] = "auto",
+        cache: bool = True,
+    ) -> None:
+        super().__init__()
+        if not 0 <= fold < FOLDS:
+            raise InputError(f"--data.fold must be from 0 to {FOLDS - 1}; got {fold}")
+        for name, value in (("window", window), ("hop", hop), ("batch_size", batch_size)):
+            if value is not None and value < 1:
+                raise InputError(f"--data.{name} must be at least 1; got {value}")
+        self.window, self.hop, self.layout_file = window, hop, layout
+        self.features, self.fold, self.batch_size = features, fold, batch_size
+        self.device, self.cache = device, cache
+        self._said: set[str] = set()
+
+    def default_layout(self) -> Layout:
+        """The data set's layout, before the user's YAML and options."""
+        raise NotImplementedError
+
+    def entries(self) -> list[Entry]:
+        """The data set's files and labels. Raises if they are missing."""
+        raise NotImplementedError
+
+    def recordings(self) -> list[tuple[Entry, Recording]]:
+        """The recordings, opened but not read."""
+        return open_entries(self.entries(), self.layout)
+
+    def second_pass(self, window: int | None = None) -> FeatureTable | None:
+        """The same tracks on another day, where the data set has that."""
+        return None
+
+    def true_angles_deg(self) -> dict[str, float]:
+        """The surveyed angle of each track that stands still, where the data set gives it."""
+        return {}
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The layout in force."""
+        path, default = self._layout_path(), self.default_layout()
+        return (read_layout(path, default) if path else default).windowed(self.window, self.hop)
+
+    def table(self, window: int | None = None, gains: np.ndarray | None = None) -> FeatureTable:
+        """All windows, with every kind of feature. Invalid features are NaN.
+
+        Args:
+            window: Another window length, with the same share of overlap.
+            gains: Complex ``[antennas]``, as if the receivers had multiplied the samples by them.
+        """
+        if window in (None, self.layout.window) and gains is None:
+            return self._table
+        return self._compute(self.recordings(), window, gains)
+
+    @cached_property
+    def split(self) -> Split:
+        """About 60%, 20% and 20% of each track, in whole recordings or in blocks with gaps."""
+        return self.split_of(self._table)
+
+    def split_of(self, table: FeatureTable) -> Split:
+        """The same split, for a table with another window."""
+        development, test = blocked_split(table, self.fold, FOLDS)
+        train, val = blocked_split(table[development], 1, FOLDS - 1)
+        return Split(development[train], development[val], test, development)
+
+    @property
+    def classes(self) -> list[str]:
+        """The tracks, in the order of the loaders' ``y``."""
+        return self._table.tracks
+
+    def remember(self) -> dict[str, Any]:
+        """The layout as JSON values, to store with a model and give to `extract`."""
+        return asdict(self.layout)
+
+    def extract(
+        self, files: Sequence[Path], remembered: Mapping[str, Any] | None = None
+    ) -> FeatureTable:
+        """Unlabelled windows of new files. ``recording`` is each window's file.
+
+        ``remembered`` stands in for a layout file that is not on this machine.
+        """
+        path = self._layout_path()
+        if remembered and path and not path.is_file():
+            say(f"{path} is not here, so the layout stored with the model is used")
+            layout = Layout(**remembered).windowed(self.window, self.hop)
+        else:
+            layout = self.layout
+        recordings = open_entries(unlabelled(files, layout), layout)
+        return self._told(feature_table(recordings, Extractor(layout, device=self.device)))
+
+    def fingerprint(self) -> str:
+        if self.source == "simulated":
+            return digest(self.remember())
+        content = [
+            (entry._replace(files=()), files_digest(recording.files))
+            for entry, recording in self.recordings()
+        ]
+        return digest(content, self.remember())
+
+    def model_args(self) -> dict[str, Any]:
+        return {"features": self._table.x(self.features).shape[1], "classes": self.classes}
+
+    def train_dataloader(self) -> Batches:
+        return self._batches(self.split.train, shuffle=True)
+
+    def val_dataloader(self) -> Batches:
+        return self._batches(self.split.val)
+
+    def test_dataloader(self) -> Batches:
+        return self._batches(self.split.test)
+
+    def _batches(self, rows: np.ndarray, shuffle: bool = False) -> Batches:
+        """``x`` is not scaled. An invalid feature takes its median over the training rows."""
+        x = self._table.x(self.features)
+        columns = {
+            "x": fill_invalid(x[rows], x[self.split.train]),
+            "y": self._table.y(self.classes)[rows],
+        }
+        return Batches(columns, self.batch_size, shuffle)
+
+    @cached_property
+    def _table(self) -> FeatureTable:
+        return self._compute(self.recordings())
+
+    def _layout_path(self) -> Path | None:
+        return Path(self.layout_file).expanduser() if self.layout_file else None
+
+    def _compute(
+        self,
+        recordings: Sequence[tuple[Entry, Recording]],
+        window: int | None = None,
+        gains: np.ndarray | None = None,
+        origin: object = None,
+    ) -> FeatureTable:
+        layout = self.layout.windowed(window)
+        if gains is not None:
+            scale = np.asarray(gains, np.complex64).reshape(-1, 1, 1)
+            recordings = [(entry, _scaled(one, scale, layout)) for entry, one in recordings]
+        extractor = Extractor(layout, device=self.device)
+        return self._told(
+            feature_table(recordings, extractor, self.cache and gains is None, origin)
+        )
+
+    def _told(self, table: FeatureTable) -> FeatureTable:
+        for note in table.notes:
+            if note not in self._said:
+                say(f"note: {note}")
+        self._said.update(table.notes)
+        return table
+
+
+def _scaled(recording: Recording, scale: np.ndarray, layout: Layout) -> Recording:
+    if len(scale) != layout.antennas:
+        raise InputError(f"gains needs {layout.antennas} values, one an antenna; got {len(scale)}")
+    by_channel = np.ones((recording.shape[0], 1, 1), np.complex64)
+    by_channel[layout.channels or slice(layout.antennas)] = scale
+    return replace(recording, read=lambda start, stop: recording.read(start, stop) * by_channel)
