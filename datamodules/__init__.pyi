@@ -17,3 +17,5 @@ from .uwb import DecaRangingCIR as DecaRangingCIR
 from .uwb import DeepUWB as DeepUWB
 from .uwb import EwineCIR as EwineCIR
 from .uwb import SimulatedCIR as SimulatedCIR
+
+__all__: list[str]

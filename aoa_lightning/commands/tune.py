@@ -28,7 +28,8 @@ def main(argv: list[str]) -> None:
     key, direction = base.study.objective or (None, None)
     if args.objective not in (None, key):
         key, direction = args.objective, None
-    if not (key and (args.direction or direction)):
+    direction = args.direction or direction
+    if not (key and direction):
         raise InputError("pass both --objective (a headline key) and --direction")
     size = Space(spec).size
     listed = all(isinstance(entry, list) for entry in spec.values())
@@ -38,7 +39,7 @@ def main(argv: list[str]) -> None:
         spec=spec,
         budget=args.budget or (math.ceil(size) if listed else DEFAULT_BUDGET),
         objective=key,
-        direction=args.direction or direction,
+        direction=direction,
         prune_on=args.prune_on,
         prune_mode=args.prune_mode,
     )

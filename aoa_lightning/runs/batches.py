@@ -39,6 +39,7 @@ class Batches(Dataset):
         if batch_size < 1:
             raise InputError(f"batch_size must be at least 1; got {batch_size}")
         self.columns: dict[str, Any] = {name: _column(value) for name, value in columns.items()}
+        self._source: dict[str, Any]
         self.rows = next(iter(lengths.values()))
         self.batch_size, self.shuffle, self.workers = batch_size, shuffle, workers
         self.seek(seed=0, epoch=0)
@@ -57,7 +58,8 @@ class Batches(Dataset):
 
     def release(self) -> None:
         """Undo `distribute`."""
-        self._sharded, self._source = False, self.columns
+        self._sharded = False
+        self._source = self.columns
 
     def __len__(self) -> int:
         steps, tail = divmod(self.rows, self.batch_size)

@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from aoa_lightning.io.digest import digest
 from aoa_lightning.runs.folder import LOCK, BusyError, locked
 from aoa_lightning.runs.space import Space
+from aoa_lightning.runs.study import Direction
 
 
 class Journal:
@@ -20,7 +21,7 @@ class Journal:
     Trials are created whole and under one lock, so their number is exact.
     """
 
-    def __init__(self, folder: Path, direction: str, seed: int) -> None:
+    def __init__(self, folder: Path, direction: Direction, seed: int) -> None:
         self.folder, self._direction, self._seed = folder, direction, seed
         self._path = (folder / "trials" / "journal.log").resolve()
         self._study: optuna.Study | None = None

@@ -66,7 +66,7 @@ def _cell(value: object) -> str:
         return "–" if value is None else str(value)
     if np.isnan(value):
         return "–"
-    size = abs(value)
+    size = abs(float(value))
     return (
         f"{value:,.0f}" if size >= 1000 else f"{value:.2g}" if 0 < size < 0.01 else f"{value:.3f}"
     )

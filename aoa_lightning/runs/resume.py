@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.trainer.call import _call_callbacks_state_dict
 from lightning_utilities.core.apply_func import apply_to_collection
 
 from aoa_lightning.io.digest import digest
@@ -119,7 +120,7 @@ class Resume(Callback):
     ) -> None:
         model = module_checkpoint(pl_module, self.config)
         model["aoa"] |= {"epochs": trainer.current_epoch, "stopped_early": trainer.should_stop}
-        model["callbacks"] = {c.state_key: s for c in trainer.callbacks if (s := c.state_dict())}
+        model["callbacks"] = _call_callbacks_state_dict(trainer)
         if trainer.is_global_zero:
             # In this order, a finished last.ckpt never stands without its model.
             write_checkpoint(self.folder / MODEL, model)

@@ -22,6 +22,7 @@ from aoa_lightning.runs.console import progress, say
 from aoa_lightning.runs.hardware import Hardware, TrainerOptions
 from aoa_lightning.runs.monitors import History, KeepBest, Point
 from aoa_lightning.runs.resume import Pacer, Resume
+from aoa_lightning.runs.study import Direction
 
 if TYPE_CHECKING:
     import optuna
@@ -92,7 +93,7 @@ class Run:
         name: str,
         objective: Callable[["optuna.Trial"], float],
         trials: int,
-        direction: Literal["minimize", "maximize"] = "maximize",
+        direction: Direction = "maximize",
         independent: bool = False,
         first: Sequence[Mapping[str, Any]] = (),
     ) -> "optuna.Study":

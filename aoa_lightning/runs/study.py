@@ -11,6 +11,8 @@ from aoa_lightning.runs.results import Metric, Results, Section
 
 __all__ = ["Metric", "Recipe", "Results", "Section", "Study"]
 
+Direction = Literal["minimize", "maximize"]
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -43,5 +45,5 @@ class Study:
     data: type
     run: Callable[[Any, Any, Any], Results]
     predict: Callable[[Path, Sequence[Path], Any], pd.DataFrame] | None = None
-    objective: tuple[str, Literal["minimize", "maximize"]] | None = None
+    objective: tuple[str, Direction] | None = None
     finetune: Recipe | None = None

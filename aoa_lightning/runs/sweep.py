@@ -22,6 +22,7 @@ from aoa_lightning.runs.folder import LOCK, locked, open_folder
 from aoa_lightning.runs.journal import Journal, require_idle
 from aoa_lightning.runs.results import Results
 from aoa_lightning.runs.space import Space, overrides
+from aoa_lightning.runs.study import Direction
 from aoa_lightning.runs.sweep_report import trial_folder, write_sweep
 
 
@@ -42,7 +43,7 @@ class Sweep:
     spec: Mapping[str, Any]
     budget: int
     objective: str
-    direction: str
+    direction: Direction
     prune_on: str | None = None
     prune_mode: str = "min"
 

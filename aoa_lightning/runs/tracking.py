@@ -61,6 +61,9 @@ class Tracker:
         with self._optional():
             metrics = pd.read_csv(self._folder / "metrics.csv", dtype={"scope": str, "method": str})
             media: dict[str, Any] = {"tables/metrics": wandb.Table(dataframe=metrics)}
+            if (history := self._folder / "history.csv").exists():  # with rows that a kill lost
+                curves = pd.read_csv(history, nrows=wandb.Table.MAX_ARTIFACT_ROWS)
+                media["tables/history"] = wandb.Table(dataframe=curves)
             for number, section in enumerate(results.sections, 1):
                 image = figure_path(self._folder, number, section, ".png")
                 if section.table is not None:
