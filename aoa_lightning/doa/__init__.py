@@ -8,15 +8,26 @@ from aoa_lightning.doa.antennas import dead_antennas, map_channels, mask_antenna
 from aoa_lightning.doa.arrays import UCA, ULA, URA, Array, direction
 from aoa_lightning.doa.calibration import Calibration, calibrate
 from aoa_lightning.doa.estimators import (
-    METHODS, Estimate, bartlett, capon, esprit, music, root_music, wideband,
-)  # fmt: skip
+    METHODS,
+    Estimate,
+    bartlett,
+    capon,
+    esprit,
+    music,
+    root_music,
+    wideband,
+)
 from aoa_lightning.doa.selfcheck import self_check
 from aoa_lightning.doa.smoothing import smooth
 from aoa_lightning.doa.spectra import spectrum
 from aoa_lightning.doa.statistics import count_sources, cramer_rao_deg
 from aoa_lightning.doa.windows import (
-    aoa_features, covariance, pool, row_covariances, windowed_covariance,
-)  # fmt: skip
+    aoa_features,
+    covariance,
+    pool,
+    row_covariances,
+    windowed_covariance,
+)
 
 __all__ = [
     "METHODS", "UCA", "ULA", "URA", "Array", "Calibration", "Estimate", "aoa_features", "bartlett",

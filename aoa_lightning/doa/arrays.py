@@ -93,9 +93,7 @@ class Array:
             self._face_one_side(axes, sector, elevation)
             self._refuse_grating_lobes()
 
-    def _face_one_side(
-        self, axes: np.ndarray, sector: Span | None, elevation: Span | None
-    ) -> None:
+    def _face_one_side(self, axes: np.ndarray, sector: Span | None, elevation: Span | None) -> None:
         """Limit a flat array's view to one side of its plane, whose normal is ``axes[2]``."""
         normal = axes[2] if axes[2] @ [1e-3, 1e-6, 1] > 0 else -axes[2]
         if abs(normal[2]) > 1 - 1e-8:
@@ -129,7 +127,10 @@ class Array:
                 )
 
     def _sees(self, u: np.ndarray) -> np.ndarray:
-        az, el = np.degrees(np.arctan2(u[:, 1], u[:, 0])), np.degrees(np.arcsin(u[:, 2].clip(-1, 1)))
+        az, el = (
+            np.degrees(np.arctan2(u[:, 1], u[:, 0])),
+            np.degrees(np.arcsin(u[:, 2].clip(-1, 1))),
+        )
         low, high = self.sector_deg
         level = np.abs(el - el.clip(*self.elevation_deg)) < 1e-3
         return level & ((az - low) % 360 <= high - low)

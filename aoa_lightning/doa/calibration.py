@@ -72,7 +72,9 @@ class Calibration:
         except OSError as error:
             raise InputError(f"Cannot read the calibration {path}: {error.strerror}.") from error
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged, or was not written by Calibration.save.") from error
+            raise InputError(
+                f"{path} is damaged, or was not written by Calibration.save."
+            ) from error
         raise InputError(f"{path} has format {version}: upgrade aoa-lightning to read it.")
 
 

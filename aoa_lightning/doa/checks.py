@@ -117,11 +117,11 @@ def selection(name: str, value: Any, size: int) -> np.ndarray:
 
 def smallest_power(cov: Any) -> float:
     """Below this trace, a covariance has lost its digits to underflow."""
-    return 1e-35 if cov.dtype == np.complex64 else 1e-300
+    return 1e-35 if cov.itemsize == 8 else 1e-300
 
 
 def complex_valued(name: str, x: Any, shape: tuple[int, ...] | None = None) -> None:
-    if x.dtype.kind != "c":
+    if not (x.is_complex() if hasattr(type(x), "is_complex") else x.dtype.kind == "c"):
         raise InputError(
             f"{name} must be complex, but is {x.dtype} with shape {shape or tuple(x.shape)}: "
             "combine I and Q as I + 1j * Q."

@@ -21,7 +21,7 @@ from aoa_lightning.errors import InputError
 BLOCK = 8  # grid points that a kernel scans together
 _FINE_DEG = {1: 0.05, 2: 1.5}  # by the number of angles
 _USUAL_ENTRIES, _MOST_ENTRIES = 2**23, 2**26
-_INSET = 2e-5  # radians: every slope vanishes exactly at a pole or in a flat array's plane
+_INSET = 2e-5  # radians: the slope across it vanishes exactly in a flat array's plane
 
 
 class Mesh(NamedTuple):
@@ -154,4 +154,6 @@ def _sphere_mesh(array: Array, step: float) -> Mesh:
     wraps = sector[1] - sector[0] >= 360
     columns, *p = _axis(math.radians(sector[0]), math.radians(sector[1]), step, wraps, _INSET)
     rows, *q = _axis(math.radians(elevation[0]), math.radians(elevation[1]), step, False, _INSET)
+    if wraps and rows > 1:  # a pole is then no limit
+        q[2:] = -math.inf if elevation[0] == -90 else q[2], math.inf if elevation[1] == 90 else q[3]
     return Mesh._make([columns, rows, int(wraps), 1, *p, *q, max(p[1], q[1])])

@@ -16,7 +16,7 @@ from aoa_lightning.doa.line import Line
 from aoa_lightning.errors import InputError
 
 
-class _Lattice(NamedTuple):
+class Lattice(NamedTuple):
     line: Line
     spacing: float
     pairs: np.ndarray  # rows (i, j, lag of i minus lag of j), for lags from 0 up
@@ -29,7 +29,7 @@ class _Lattice(NamedTuple):
 
 
 @functools.lru_cache(maxsize=32)
-def _lattice(array: Array) -> _Lattice:
+def lattice_of(array: Array) -> Lattice:
     line = array.line
     if line is None or line.lags is None or line.spacing is None:
         raise InputError(
@@ -39,12 +39,12 @@ def _lattice(array: Array) -> _Lattice:
     lags = line.lags[:, None] - line.lags
     i, j = np.nonzero(lags >= 0)
     shifted = np.array(np.nonzero(lags.T == 1))
-    return _Lattice(line, line.spacing, np.column_stack([i, j, lags[i, j]]), shifted, lags.max())
+    return Lattice(line, line.spacing, np.column_stack([i, j, lags[i, j]]), shifted, lags.max())
 
 
 def esprit(backend: Backend, cov: Any, array: Array, count: int, total: bool) -> Any:
     """Angles [B, K, 1] from the eigenvalues of Ψ in ``E₁ Ψ = E₂``."""
-    lattice, xp = _lattice(array), backend.xp
+    lattice, xp = lattice_of(array), backend.xp
     if not lattice.shifted.size:
         raise InputError("ESPRIT needs elements that are one spacing apart: use doa.music.")
     checks.sources(count, lattice.shifted.shape[1], array.num_elements)
@@ -53,13 +53,12 @@ def esprit(backend: Backend, cov: Any, array: Array, count: int, total: bool) ->
     if (rank < count).any():
         z = xp.where(rank[:, None] < count, math.nan, z)
         for fewer in set(rank.tolist()) - {0, count}:
-            z[rank == fewer, :fewer] = _rotation(
-                backend, vectors[rank == fewer, :fewer], lattice, total
-            )
+            items = xp.flatnonzero(rank == fewer)
+            z[items, :fewer] = _rotation(backend, vectors[items, :fewer], lattice, total)
     return lattice.azimuth_deg(xp, xp.where(abs(z) > 1e-9, z, math.nan))
 
 
-def _rotation(backend: Backend, vectors: Any, lattice: _Lattice, total: bool) -> Any:
+def _rotation(backend: Backend, vectors: Any, lattice: Lattice, total: bool) -> Any:
     """The conjugated eigenvalues [B, K] of Ψ."""
     xp, count = backend.xp, vectors.shape[1]
     first, second = (vectors.take(xp.asarray(index), axis=2) for index in lattice.shifted)
@@ -73,7 +72,7 @@ def _rotation(backend: Backend, vectors: Any, lattice: _Lattice, total: bool) ->
 
 def root_music(backend: Backend, cov: Any, array: Array, count: int) -> Any:
     """Angles [B, K, 1] from the roots of MUSIC's null spectrum nearest to the unit circle."""
-    lattice, xp = _lattice(array), backend.xp
+    lattice, xp = lattice_of(array), backend.xp
     checks.sources(count, lattice.degree, array.num_elements)
     vectors, rank = signal_space(backend, cov, count)
     coefficients = backend.baseline_sums(vectors, lattice.pairs, lattice.degree + 1, True)

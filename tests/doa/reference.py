@@ -51,9 +51,7 @@ def _search(form, count):
     values = height(grid)
     peaks = np.flatnonzero((values > np.roll(values, 1)) & (values >= np.roll(values, -1)))
     fits = [
-        minimize_scalar(
-            lambda s: -height(s), bounds=(s - step, s + step), options={"xatol": 1e-10}
-        )
+        minimize_scalar(lambda s: -height(s), bounds=(s - step, s + step), options={"xatol": 1e-10})
         for s in grid[peaks[np.argsort(-values[peaks])][: count + 2]]
     ]
     sines = [(fit.x + 1) % 2 - 1 for fit in sorted(fits, key=lambda fit: fit.fun)[:count]]

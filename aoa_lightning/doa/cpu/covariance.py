@@ -20,7 +20,7 @@ import numpy as np
 from aoa_lightning.doa.cpu import registers as reg
 from aoa_lightning.doa.cpu.jit import helper, in_threads, kernel, num_threads
 from aoa_lightning.doa.cpu.lanes import stack
-from aoa_lightning.doa.segments import segments
+from aoa_lightning.doa.segments import batch_offsets, segments
 
 _CHUNK = 128  # snapshots that a tile sums in registers
 _GROUP = 1600  # channels that go through time together where time is not the fastest axis
@@ -34,9 +34,7 @@ _TASK_ENTRIES = 2**19  # of the sums that a task holds
 def windowed_covariance(x: np.ndarray, window: int, hop: int) -> np.ndarray:
     """[..., M, T] with any strides -> [windows, batch, M, M]."""
     size, length = x.shape[-2:]
-    offsets = np.zeros(1, np.int64)
-    for extent, stride in zip(x.shape[:-2], x.strides[:-2], strict=True):
-        offsets = np.add.outer(offsets, np.arange(extent) * stride).ravel()
+    offsets = batch_offsets(x)
     order = offsets.argsort()
     addresses = offsets[order] + x.ctypes.data
     out = np.empty(((length - window) // hop + 1, len(offsets), size, size), x.dtype)
@@ -227,7 +225,9 @@ def _windows(
                         _copy(like, rows, across, along, size, count, buffer, pitch)
                         rows, step = buffer, pitch
                     target = targets + g * products.strides[0]
-                    _multiply(like, rows, step, size, count, target, pitch, ahead + t * along, lines)
+                    _multiply(
+                        like, rows, step, size, count, target, pitch, ahead + t * along, lines
+                    )
                     if t + count == end or (t + count - begin) % _RUN == 0:
                         _drain(products[g], sums[g, s], size)
         for g in range(group):

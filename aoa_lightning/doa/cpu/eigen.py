@@ -12,9 +12,21 @@ import numpy as np
 from aoa_lightning.doa.checks import MAX_ELEMENTS, smallest_power
 from aoa_lightning.doa.cpu.jit import helper, kernel
 from aoa_lightning.doa.cpu.lanes import (
-    LANES, Packs, conj, gather, maximum, pack, power, real, scatter, scratch, sqrt, stack, view,
+    LANES,
+    Packs,
+    conj,
+    gather,
+    maximum,
+    pack,
+    power,
+    real,
+    scatter,
+    scratch,
+    sqrt,
+    stack,
+    view,
     where,
-)  # fmt: skip
+)
 
 _PROBES = 4  # trial values in each round of the search, which hide each other's divisions
 

@@ -22,15 +22,15 @@ T = TypeVar("T")
 
 # No fastmath: it would delete the NaN checks.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INTRINSICS = hashlib.sha256(
-    b"".join(Path(__file__).with_name(f).read_bytes() for f in ("lanes.py", "registers.py"))
+_SOURCES = hashlib.sha256(
+    b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
 ).hexdigest()[:8]
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, and cache beside the source or else in the user's cache folder."""
     # Numba watches only the kernel's own file, so the cache's name carries what else it uses.
-    function.__qualname__ += f"_{_INTRINSICS}"
+    function.__qualname__ += f"_{_SOURCES}"
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder is writable

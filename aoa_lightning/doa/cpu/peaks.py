@@ -9,14 +9,26 @@ from __future__ import annotations
 import numpy as np
 
 from aoa_lightning.doa.checks import MAX_ELEMENTS
+from aoa_lightning.doa.cpu.climb import climb
 from aoa_lightning.doa.cpu.jit import helper, kernel
 from aoa_lightning.doa.cpu.lanes import (
-    LANES, Packs, any_lane, gather, imag, maximum, minimum, pack, pair, power, real, rint, scatter,
-    scratch, sqrt, stack, view, where,
-)  # fmt: skip
+    LANES,
+    Packs,
+    any_lane,
+    gather,
+    imag,
+    pack,
+    power,
+    real,
+    scatter,
+    scratch,
+    sqrt,
+    stack,
+    view,
+    where,
+)
 from aoa_lightning.doa.grid import BLOCK, Grid, Mesh
 
-_TAU = 2 * np.pi
 _RANKED = 4 * (2 * MAX_ELEMENTS + 4)
 
 
@@ -75,82 +87,6 @@ def _local_maxima(heights: Packs, mesh: Mesh, ranked: Packs, count: int) -> None
 
 
 @helper
-def _cis(radians: Packs) -> Packs:
-    """``exp(j x)``: a Taylor series for an eighth of the reduced angle, squared three times."""
-    x = (radians - _TAU * rint(radians * (1 / _TAU))) * 0.125
-    cosine, sine, square = pack(1.0), pack(1.0), x * x
-    for n in range(12, 0, -2):
-        cosine = 1.0 - square * (1 / (n * (n - 1))) * cosine
-        sine = 1.0 - square * (1 / (n * (n + 1))) * sine
-    z = pair(cosine, sine * x)
-    for _ in range(3):
-        z *= z
-    return z
-
-
-@helper
-def _taylor(c: Packs, baselines: np.ndarray, spherical: int, p: Packs, q: Packs) -> tuple:
-    """f, its slopes along p and q, and its three second derivatives with their signs changed."""
-    az, el = _cis(p), _cis(q)
-    f = fp = fq = pp = pq = qq = pack(0.0)
-    for n in range(len(baselines)):
-        x, y, z = _TAU * baselines[n, 0], _TAU * baselines[n, 1], _TAU * baselines[n, 2]
-        out, side = x * real(az) + y * imag(az), y * real(az) - x * imag(az)
-        phase = out * real(el) + z * imag(el) if spherical else x * p
-        term = pair(c[2 * n], c[2 * n + 1]) * _cis(phase)
-        re, im = real(term), imag(term)
-        dp = side * real(el) if spherical else pack(x)
-        f, fp, pp = f + re, fp - im * dp, pp + re * dp * dp
-        if spherical:
-            dq = z * real(el) - out * imag(el)
-            fq -= im * dq
-            pp -= im * out * real(el)
-            pq += re * dp * dq - im * side * imag(el)
-            qq += re * dq * dq - im * phase
-    return f, fp, fq, pp, pq, qq, real(el)
-
-
-@helper
-def _newton_step(taylor: tuple, p: Packs, q: Packs, mesh: Mesh) -> tuple[Packs, Packs]:
-    """Uphill, at most one cell long, and along any limit that blocks the way."""
-    _, fp, fq, pp, pq, qq, arc = taylor
-    p_held = ((p <= mesh.p_low) & (fp <= 0.0)) | ((p >= mesh.p_high) & (fp >= 0.0))
-    q_held = ((q <= mesh.q_low) & (fq <= 0.0)) | ((q >= mesh.q_high) & (fq >= 0.0))
-    fp, pp = where(p_held, 0.0, fp / arc), where(p_held, 1.0, pp / (arc * arc))
-    fq, qq = where(q_held, 0.0, fq), where(q_held, 1.0, qq)
-    pq = where(p_held | q_held, 0.0, pq / arc)
-    least = 0.5 * (pp + qq - sqrt((pp - qq) * (pp - qq) + 4.0 * pq * pq))
-    lift = maximum(-2.0 * least, 0.0) + 1e-14 * (abs(pp) + abs(qq))
-    pp, qq = pp + lift, qq + lift
-    dp, dq = qq * fp - pq * fq, pp * fq - pq * fp
-    scale = 1.0 / maximum(pp * qq - pq * pq, sqrt(dp * dp + dq * dq) / mesh.cell + 1e-300)
-    return minimum(maximum(dp * scale / arc, -0.5), 0.5), dq * scale
-
-
-@helper
-def _climb(c: Packs, baselines: np.ndarray, mesh: Mesh, noise: Packs, entry: Packs) -> None:
-    """Turn an entry (height, p, q) into the nearby peak's (height, u)."""
-    p, q, best = entry[1], entry[2], pack(-np.inf)
-    moving, dp, dq = entry[0] > -np.inf, pack(0.0), pack(0.0)
-    for _ in range(60):
-        p_new = minimum(maximum(p + dp, mesh.p_low), mesh.p_high)
-        q_new = minimum(maximum(q + dq, mesh.q_low), mesh.q_high)
-        if not any_lane(moving):
-            break
-        taylor = _taylor(c, baselines, mesh.spherical, p_new, q_new)
-        better = moving & (taylor[0] >= best - noise)
-        p, q, best = where(better, p_new, p), where(better, q_new, q), where(better, taylor[0], best)
-        p_step, q_step = _newton_step(taylor, p, q, mesh)
-        shrink = where(moving, 0.3, 1.0)
-        dp, dq = where(better, p_step, dp * shrink), where(better, q_step, dq * shrink)
-        moving &= abs(dp) + abs(dq) > 1e-6
-    entry[0], entry[1], entry[2], entry[3] = best, p_new, pack(0.0), pack(0.0)
-    if mesh.spherical:
-        az, el = _cis(p_new), _cis(q_new)
-        entry[1], entry[2], entry[3] = real(el) * real(az), real(el) * imag(az), imag(el)
-
-
-@helper
 def _drop_if_known(entry: Packs, found: Packs, count: int, mesh: Mesh) -> None:
     for slot in range(0, 4 * count, 4):
         distance = pack(0.0)
@@ -184,7 +120,7 @@ def _peaks(
                 break
             entry[0] = where(hopeful, ranked[slot], -np.inf)
             entry[1], entry[2] = ranked[slot + 1], ranked[slot + 2]
-            _climb(c, baselines, mesh, 1e-13 * total, entry)
+            climb(c, baselines, mesh, 1e-13 * total, entry)
             _drop_if_known(entry, found, count, mesh)
             _insert(found, count, entry)
         for k in range(count):

@@ -10,8 +10,18 @@ import numpy as np
 
 from aoa_lightning.doa.cpu.jit import helper, kernel
 from aoa_lightning.doa.cpu.lanes import (
-    LANES, Packs, any_lane, conj, gather, pack, power, scatter, scratch, view, where,
-)  # fmt: skip
+    LANES,
+    Packs,
+    any_lane,
+    conj,
+    gather,
+    pack,
+    power,
+    scatter,
+    scratch,
+    view,
+    where,
+)
 
 
 def inner_roots(coefficients: np.ndarray) -> np.ndarray:
