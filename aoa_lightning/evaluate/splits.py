@@ -12,6 +12,10 @@ from aoa_lightning.features.table import FeatureTable
 _LONG_BLOCK_WINDOWS = 4  # a track is cut twice as finely if its blocks stay this many windows long
 
 
+class TooFewWindows(InputError):
+    """A track is too short to be split with gaps."""
+
+
 class Fold(NamedTuple):
     """Row indices to fit on and to score on. scikit-learn takes a list of these as ``cv``."""
 
@@ -69,6 +73,11 @@ def random_split(labels: ArrayLike, test_share: float = 0.2, seed: int = 0) -> F
     return Fold(np.flatnonzero(~held), np.flatnonzero(held))
 
 
+def random_folds(labels: ArrayLike, folds: int = 5, seed: int = 0) -> list[Fold]:
+    """The papers' cross-validation: every row is its own group. Neighbours leak across it."""
+    return group_folds(np.arange(np.size(labels)), folds, labels, seed)
+
+
 def blocked_split(table: FeatureTable, fold: int = 2, folds: int = 5) -> Fold:
     """Hold out about ``1 / folds`` of each track.
 
@@ -86,7 +95,7 @@ def blocked_split(table: FeatureTable, fold: int = 2, folds: int = 5) -> Fold:
     for track in np.unique(table.track):
         own = table.track == track
         if not (train[own].any() and held[own].any()):
-            raise InputError(
+            raise TooFewWindows(
                 f"Track {track} has {own.sum()} windows left, too few for {folds} blocks with gaps "
                 "between them; give it about 20 or more, with longer or more recordings or a "
                 "smaller --data.window"
@@ -100,10 +109,11 @@ def blocked_folds(table: FeatureTable, folds: int = 5) -> list[Fold]:
 
 
 def stretches(table: FeatureTable) -> np.ndarray:
-    """Number the unbroken runs of windows: the units that intervals treat as independent."""
+    """Number each track's groups, and the blocks within them: the units of an interval."""
     order = np.lexsort((table.start, table.recording, table.group, table.track))
-    broken = np.diff(table.window[order]) != 1
-    for column in (table.recording[order], table.group[order], table.track[order]):
+    recording = table.recording[order]
+    broken = (np.diff(table.window[order]) != 1) & (recording[1:] == recording[:-1])
+    for column in (table.group[order], table.track[order]):
         broken |= column[1:] != column[:-1]
     return np.concatenate([[0], np.cumsum(broken)])[np.argsort(order)]
 

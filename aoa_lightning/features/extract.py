@@ -44,8 +44,7 @@ class Extractor:
         self, layout: Layout, kinds: Sequence[str] | None = None, device: str = "auto"
     ) -> None:
         self.layout, self.device, self.array = layout, device, layout.array()
-        keep = stream.kept("drop_antennas", layout.drop_antennas, layout.antennas)
-        self.keep = keep.reshape(layout.subarrays, -1)
+        self.keep = layout.kept_antennas()
         self.arrays = [self.array if row.all() else self.array.subset(row) for row in self.keep]
         esprit = ["esprit"] if all(map(_is_uniform_line, self.arrays)) else []
         self.kinds = list(dict.fromkeys(kinds or ["music", *esprit, *POOLED_KINDS]))

@@ -104,6 +104,20 @@ class Layout(Storage):
             return doa.URA(self.rows, self.elements, self._wavelengths("spacing"), **view)
         return doa.ULA(self.elements, self._wavelengths("spacing"), **view)
 
+    def kept_antennas(self) -> np.ndarray:
+        """Booleans ``[sub-arrays, M]``."""
+        keep = _kept("drop_antennas", self.drop_antennas, self.antennas).reshape(self.subarrays, -1)
+        if keep.sum(1).min() < 2:
+            raise InputError(
+                f"drop_antennas leaves row {keep.sum(1).argmin()} with fewer than two; to drop a "
+                "whole row, lower rows and list the others' antennas in channels"
+            )
+        return keep
+
+    def kept_subcarriers(self, subcarriers: int) -> np.ndarray:
+        """Booleans ``[subcarriers]``."""
+        return _kept("drop_subcarriers", self.drop_subcarriers, subcarriers)
+
     def gains(self) -> np.ndarray | None:
         """The calibration's complex gains."""
         if self.calibration is None:
@@ -136,6 +150,14 @@ class Layout(Storage):
         return metres * self.carrier_hz / SPEED_OF_LIGHT_M_S
 
 
+def _kept(name: str, dropped: list[int] | None, size: int) -> np.ndarray:
+    """Booleans ``[size]``, False at the ``dropped`` indices."""
+    keep = ~np.isin(np.arange(size), dropped or [])
+    if not keep.any() or size - keep.sum() != len(set(dropped or ())):
+        raise InputError(f"{name} {dropped} must lie in 0 to {size - 1}, and leave some")
+    return keep
+
+
 def read_layout(path: Path, base: Layout | None = None) -> Layout:
     """A YAML file's options over those of ``base``. A calibration file is read in at once."""
     from jsonargparse import ArgumentError, ArgumentParser
@@ -154,6 +176,7 @@ def read_layout(path: Path, base: Layout | None = None) -> Layout:
             )
             layout = replace(layout, calibration=np.stack([gains.real, gains.imag], -1).tolist())
         layout.array()
+        layout.kept_antennas()
     except (ArgumentError, ValueError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from error
     return layout

@@ -47,20 +47,12 @@ def cut_note(recording: Recording, layout: Layout) -> str | None:
     return f"cut from {antennas} antennas × {subcarriers} subcarriers to the first {used[0]} × {used[1]}"
 
 
-def kept(name: str, dropped: list[int] | None, size: int) -> np.ndarray:
-    """Booleans ``[size]``, False at the ``dropped`` indices."""
-    keep = ~np.isin(np.arange(size), dropped or [])
-    if not keep.any() or size - keep.sum() != len(set(dropped or ())):
-        raise InputError(f"{name} {dropped} must lie in 0 to {size - 1}, and leave some")
-    return keep
-
-
 def covariances(recording: Recording, layout: Layout, device: str = "auto") -> Iterator[np.ndarray]:
     """Calibrated ``[windows, sub-arrays, kept subcarriers, M, M]`` for one chunk after another."""
     windows = count_windows(recording, layout)
     window, hop, rows = layout.window, layout.step, layout.subarrays
     subcarriers = layout.subcarriers or recording.shape[1]
-    keep = kept("drop_subcarriers", layout.drop_subcarriers, subcarriers)
+    keep = layout.kept_subcarriers(subcarriers)
     calibration = _calibration(layout, subcarriers)
     snapshots = CHUNK_BYTES // (8 * recording.shape[0] * recording.shape[1])
     # A window's covariances take the room of M snapshots, and estimators copy them.
@@ -81,7 +73,7 @@ def covariances(recording: Recording, layout: Layout, device: str = "auto") -> I
         recording.close()
 
 
-def _calibration(layout: Layout, subcarriers: int) -> "doa.Calibration | None":
+def _calibration(layout: Layout, subcarriers: int) -> doa.Calibration | None:
     """Gains ``[sub-arrays, subcarriers or 1, M]``."""
     gains = layout.gains()
     if gains is None:

@@ -1,0 +1,48 @@
+"""Cross-validation over folds that the caller has chosen, one fold to a thread."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import clone
+
+from aoa_lightning.doa.cpu.jit import num_threads
+from aoa_lightning.evaluate.splits import Fold
+from aoa_lightning.learners.classifiers import quiet_solvers
+
+T = TypeVar("T")
+
+
+def each_fold(work: Callable[[Fold], T], folds: Sequence[Fold]) -> list[T]:
+    """``work(fold)`` for every fold."""
+    with quiet_solvers(), ThreadPoolExecutor(num_threads()) as pool:
+        return list(pool.map(work, folds))
+
+
+def within(folds: Sequence[Fold], rows: np.ndarray) -> list[Fold]:
+    """The folds restricted to some rows, and numbered as those are."""
+    parts = (Fold(*(np.flatnonzero(np.isin(rows, part)) for part in fold)) for fold in folds)
+    return [fold for fold in parts if len(fold.train) and len(fold.test)]
+
+
+def held_out(folds: Sequence[Fold]) -> np.ndarray:
+    """The rows that `out_of_fold` gives results for, in its order."""
+    return np.concatenate([fold.test for fold in folds])
+
+
+def out_of_fold(classifier: Any, x: np.ndarray, y: np.ndarray, folds: Sequence[Fold]) -> np.ndarray:
+    """Probabilities ``[held-out rows, sorted classes]``, each from a copy that never saw its row."""
+    classes = np.unique(y)
+
+    def work(fold: Fold) -> np.ndarray:
+        fitted = clone(classifier).fit(x[fold.train], y[fold.train])
+        return fitted.predict_proba(x[fold.test]) @ (fitted.classes_[:, None] == classes)
+
+    return np.vstack(each_fold(work, folds))
+
+
+def cross_accuracy(classifier: Any, x: np.ndarray, y: np.ndarray, folds: Sequence[Fold]) -> float:
+    """The share of held-out rows that are classified correctly."""
+    predicted = np.unique(y)[out_of_fold(classifier, x, y, folds).argmax(1)]
+    return float(np.mean(predicted == y[held_out(folds)]))

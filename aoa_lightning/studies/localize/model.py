@@ -1,0 +1,74 @@
+"""The saved model, and ``aoa predict``."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from aoa_lightning.datamodules.array import ArrayDataModule
+from aoa_lightning.errors import InputError
+from aoa_lightning.features.table import FeatureTable
+from aoa_lightning.learners.novelty import Novelty
+from aoa_lightning.learners.positions import PositionRegressor
+from aoa_lightning.learners.store import load_estimator, save_estimator
+from aoa_lightning.runs.console import say
+from aoa_lightning.studies.localize import positions
+from aoa_lightning.studies.localize.pipelines import Outcome
+from aoa_lightning.studies.localize.search import Search
+
+MODEL = "models/model.npz"
+_NOVELTY_KIND = "spectrum"
+
+
+def save_model(
+    search: Search, data: ArrayDataModule, chosen: Outcome, regressor: PositionRegressor | None
+) -> None:
+    """Fit the chosen pipeline once more and write it, with what tells unknown windows."""
+    table = data.table() if search.options.refit else search.table
+    parts: dict[str, Any] = {
+        "hierarchy": search.fit(chosen.hierarchy, chosen.kind, table),
+        "novelty": Novelty().fit(table.x(_NOVELTY_KIND), table.track, search.folds_of(table)),
+        "regressor": regressor and positions.fit_regressor(regressor, table),
+    }
+    widths = {kind: table.x(kind).shape[1] for kind in (chosen.kind, _NOVELTY_KIND)}
+    meta = {"features": chosen.kind, "widths": widths, "layout": data.remember()}
+    try:
+        with search.run.write(MODEL) as path:
+            save_estimator(path, parts, meta)
+    except InputError as error:
+        (search.run.folder / MODEL).unlink(missing_ok=True)
+        say(f"note: no model is saved for `aoa predict`: {error}")
+
+
+def predict(folder: Path, files: Sequence[Path], data: ArrayDataModule) -> pd.DataFrame:
+    """One row a window. A window with no valid feature has no answer, and is ``unknown``."""
+    parts, meta = load_estimator(folder / MODEL)
+    table = data.extract(files, meta["layout"])
+    _check_fit(table, meta, folder)
+    x, hierarchy = table.x(meta["features"]), parts["hierarchy"]
+    track, probability = hierarchy.locate(x)
+    answers = pd.DataFrame({"region": hierarchy.region(track), "track": track})
+    answers["probability"] = probability[track[:, None] == hierarchy.classes_]
+    if parts["regressor"] is not None:
+        answers[["x_m", "y_m"]] = parts["regressor"].predict(table.x(positions.KIND))
+    invalid = np.isnan(x).all(1)
+    answers.loc[invalid] = np.nan
+    answers.insert(0, "file", table.recording)
+    answers.insert(1, "window", table.window)
+    answers.insert(5, "unknown", invalid | parts["novelty"].predict(table.x(_NOVELTY_KIND)))
+    return answers
+
+
+def _check_fit(table: FeatureTable, meta: dict[str, Any], folder: Path) -> None:
+    for kind, width in meta["widths"].items():
+        if table.x(kind).shape[1] != width:
+            raise InputError(
+                f"{table.recording[0]} gives {table.x(kind).shape[1]} {kind} features, and the "
+                f"model in {folder} takes {width}; use the array that it was trained on"
+            )
+    if table.span != meta["layout"]["window"]:
+        say(
+            f"note: windows have {table.span} snapshots, and had {meta['layout']['window']} in training"
+        )

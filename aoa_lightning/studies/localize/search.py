@@ -1,0 +1,127 @@
+"""Tuning and ranking classifiers on one split's training windows. It never holds test windows."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from aoa_lightning.evaluate.splits import Fold, blocked_folds, random_folds
+from aoa_lightning.features.table import FeatureTable
+from aoa_lightning.learners.classifiers import PAPER_BEST, SPACES, Classifier, suggest
+from aoa_lightning.learners.hierarchy import Hierarchy
+from aoa_lightning.learners.stacking import Stacking
+from aoa_lightning.learners.validation import cross_accuracy, each_fold, within
+from aoa_lightning.runs.run import Run
+from aoa_lightning.studies.localize.options import Options, SplitName
+
+OWN = "learner"
+
+
+class Validated(NamedTuple):
+    """An unfitted classifier and its cross-validated accuracy."""
+
+    classifier: Classifier
+    accuracy: float
+
+
+@dataclass
+class Search:
+    """A ``region`` of None means the first stage, which the paper does not tune; nor do we."""
+
+    run: Run
+    options: Options
+    split: SplitName
+    table: FeatureTable
+    _known: dict[tuple[Any, ...], Validated] = field(default_factory=dict)
+
+    def folds_of(self, table: FeatureTable) -> list[Fold]:
+        """Cross-validation that follows this split's protocol."""
+        if self.split == "random":
+            return random_folds(table.track, self.options.folds, self.run.seed)
+        return blocked_folds(table, self.options.folds)
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        return self.folds_of(self.table)
+
+    @cached_property
+    def regions(self) -> dict[str, str]:
+        """Each track's region."""
+        return dict(zip(self.table.track.tolist(), self.table.region.tolist(), strict=True))
+
+    def problem(self, kind: str, region: str | None) -> tuple[np.ndarray, np.ndarray, list[Fold]]:
+        """Features, labels and folds of one stage."""
+        if region is None:
+            return self.table.x(kind), self.table.region, self.folds
+        rows = np.flatnonzero(self.table.region == region)
+        return self.table.x(kind)[rows], self.table.track[rows], within(self.folds, rows)
+
+    def plain(self, name: str) -> Classifier:
+        """A classifier with its library's defaults."""
+        return Classifier(self.options.learner if name == OWN else name, seed=self.run.seed)
+
+    def untuned(self, kind: str, name: str, region: str | None) -> Validated:
+        if (key := ("untuned", kind, name, region)) not in self._known:
+            score = cross_accuracy(self.plain(name), *self.problem(kind, region))
+            self._known[key] = Validated(self.plain(name), score)
+        return self._known[key]
+
+    def tuned(self, kind: str, name: str, region: str) -> Validated:
+        """The best trial over Table 11's space, or the library's defaults if those are better."""
+        if (key := ("tuned", kind, name, region)) in self._known:
+            return self._known[key]
+        best, (x, y, folds) = self.untuned(kind, name, region), self.problem(kind, region)
+        if name in SPACES and self.options.trials and len(set(y)) > 1:
+
+            def objective(trial: Any) -> float:
+                return cross_accuracy(
+                    self.plain(name).set_params(params=suggest(name, trial)), x, y, folds
+                )
+
+            first = [PAPER_BEST[name]] if name in PAPER_BEST else []
+            title = f"{self.split} {kind} {name} {region}"
+            study = self.run.tune(
+                title, objective, self.options.trials, independent=True, first=first
+            )
+            if study.best_value > best.accuracy:
+                best = Validated(
+                    self.plain(name).set_params(params=study.best_params), study.best_value
+                )
+        self._known[key] = best
+        return best
+
+    def hierarchy(self, kind: str, name: str) -> Hierarchy:
+        """One classifier in every stage, tuned for each region."""
+        regions = sorted(set(self.regions.values()))
+        second = {region: self.tuned(kind, name, region).classifier for region in regions}
+        return Hierarchy(self.regions, self.plain(name), second)
+
+    def stacked(self, kind: str, names: list[str], count: int) -> Hierarchy:
+        """In every stage, a stack of the ``count`` classifiers that validate best there."""
+        first = stack_best([self.untuned(kind, name, None) for name in names], count)
+        second = {
+            region: stack_best([self.tuned(kind, name, region) for name in names], count)
+            for region in sorted(set(self.regions.values()))
+        }
+        return Hierarchy(self.regions, first, second)
+
+    def fit(self, hierarchy: Hierarchy, kind: str, table: FeatureTable) -> Hierarchy:
+        """A copy, fitted on any windows."""
+        folds = self.folds_of(table) if isinstance(hierarchy.first, Stacking) else []
+        return clone(hierarchy).fit(table.x(kind), table.track, folds)
+
+    def validate(self, hierarchy: Hierarchy, kind: str) -> float:
+        """Cross-validated accuracy of both stages together."""
+
+        def hits(fold: Fold) -> np.ndarray:
+            fitted, test = self.fit(hierarchy, kind, self.table[fold.train]), self.table[fold.test]
+            return fitted.predict(test.x(kind)) == test.track
+
+        return float(np.concatenate(each_fold(hits, self.folds)).mean())
+
+
+def stack_best(candidates: list[Validated], count: int) -> Stacking:
+    ranked = sorted(candidates, key=lambda candidate: -candidate.accuracy)
+    return Stacking([candidate.classifier for candidate in ranked[:count]])
