@@ -7,6 +7,7 @@ from aoa_lightning.continual.der import DarkReplay
 from aoa_lightning.continual.distillation import Distillation
 from aoa_lightning.continual.ewc import EWC
 from aoa_lightning.continual.joint import Joint
+from aoa_lightning.continual.kfac import KroneckerEWC
 from aoa_lightning.continual.mas import MAS
 from aoa_lightning.continual.physics import Physics
 from aoa_lightning.continual.replay import Replay
@@ -21,6 +22,7 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "replay": Replay,
     "der": DarkReplay,
     "ewc": EWC,
+    "kfac": KroneckerEWC,
     "mas": MAS,
     "distillation": Distillation,
     "physics": Physics,

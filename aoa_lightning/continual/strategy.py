@@ -33,7 +33,7 @@ class Learner(Protocol):
     def device(self) -> torch.device: ...
     def named_parameters(self) -> Iterator[tuple[str, nn.Parameter]]: ...
     def named_buffers(self) -> Iterator[tuple[str, Tensor]]: ...
-    def modules(self) -> Iterator[nn.Module]: ...
+    def named_modules(self) -> Iterator[tuple[str, nn.Module]]: ...
 
 
 class Strategy(nn.Module):
@@ -123,7 +123,7 @@ def join(first: Batch, second: Batch) -> Batch:
 @contextmanager
 def evaluating(model: Learner) -> Iterator[None]:
     """Switch to eval mode, then give each layer its own mode back."""
-    modes = {layer: layer.training for layer in model.modules()}
+    modes = {layer: layer.training for _, layer in model.named_modules()}
     for layer in modes:
         layer.training = False
     try:

@@ -30,8 +30,9 @@ class DirectionFinder(ContinualModule):
         elements_m: Antenna positions, in the order of the recording.
         carrier_hz: Centre frequency.
         samples: T.
-        inputs: ``iq`` is scaled by one factor per snapshot and goes to the backbone. ``spectra``
-            are products between calibrated antennas, and go to a three-layer perceptron.
+        inputs: ``iq`` goes to the backbone, scaled by one factor per snapshot that halves its
+            level in dB. ``spectra`` are products between calibrated antennas, and go to a
+            three-layer perceptron.
         backbone: ``xception``, ``tsai.<architecture>`` or the import path of a class.
         backbone_args: Its options, such as ``width``.
         hidden: Width of the perceptron.
@@ -69,7 +70,7 @@ class DirectionFinder(ContinualModule):
         recolour: bool = False,
         optimizer: Literal["adamw", "sgd"] = "adamw",
         lr: float = 0.01,
-        later_lr_factor: float = 0.3,
+        later_lr_factor: float = 0.5,
         compile_net: bool = False,
         strategies: dict[str, dict[str, Any]] | None = None,
     ) -> None:
@@ -113,7 +114,7 @@ class DirectionFinder(ContinualModule):
             if self.hparams["inputs"] == "spectra":
                 x = spectra.cross_spectra(self._calibrated(x))
             else:
-                x = x * x.square().mean((1, 2), keepdim=True).clamp_min(1e-20).rsqrt()
+                x = x * x.square().mean((1, 2), keepdim=True).clamp_min(1e-20) ** -0.25
         compiled = self.training and self.hparams["compile_net"]
         outputs = (torch.compile(_call)(self.net, x) if compiled else self.net(x)).float()
         return torch.cat([outputs[:, :3] * self.length_m, outputs[:, 3:]], 1)

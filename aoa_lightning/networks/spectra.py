@@ -12,7 +12,6 @@ from torch.nn import functional
 from aoa_lightning.networks.direction import phase_differences
 
 LOADING = 0.1
-LAGS = (1, 2)
 TILT_KNOTS, LEVEL_SPREAD = 8, 0.2
 
 
@@ -33,15 +32,15 @@ def power(iq: Tensor, dims: tuple[int, ...] = (1, 2)) -> Tensor:
 
 def spectra_width(antennas: int) -> int:
     """The number of values that `cross_spectra` gives."""
-    return 1 + (3 + 2 * len(LAGS)) * antennas**2
+    return 1 + 3 * antennas**2
 
 
 def cross_spectra(iq: Tensor) -> Tensor:
     """Products between antennas, which no common phase changes: ``[B, M, T]`` to ``[B, D]``.
 
     They are the log power, the normalised covariance, its loaded inverse (which brings out weak
-    paths), and the covariance at lags 0, 1 and 2 after each frequency bin is divided by its power
-    over all antennas. That division removes the waveform and leaves the channel.
+    paths), and the covariance after each frequency bin is divided by its power over all
+    antennas. That division removes the waveform and leaves the channel.
     """
     antennas, steps = iq.shape[1:]
     level = power(iq)
@@ -49,11 +48,10 @@ def cross_spectra(iq: Tensor) -> Tensor:
     covariance = unit @ unit.mH
     loaded = covariance + LOADING * torch.eye(antennas, device=iq.device)
     spectrum = torch.fft.fft(unit)
-    white = torch.fft.ifft(spectrum * (power(spectrum, (1,)) + LOADING).rsqrt())
+    white = spectrum * (power(spectrum, (1,)) + LOADING).rsqrt()
     white = white * (power(white) * steps).rsqrt()
     hermitian = covariance, 3 * LOADING * torch.linalg.inv_ex(loaded).inverse, white @ white.mH
     parts = [level.log() / 2, *(matrix.real + matrix.imag for matrix in hermitian)]
-    parts += [torch.view_as_real(white @ white.roll(lag, 2).mH) for lag in LAGS]
     return torch.cat([part.flatten(1) for part in parts], 1)
 
 

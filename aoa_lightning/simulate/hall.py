@@ -12,11 +12,11 @@ import numpy as np
 
 JAMMER_M = np.array([0.0, 0.0, 1.0])
 GRID_CENTRES_M = 2.5 * np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])
-HALL_M = np.array([[-12.0, -9.0, 0.0], [18.0, 11.0, 9.0]])
-HALL_REFLECTIONS = (-0.7, -0.7, -0.35)
-WALL_DISTANCE_M, WALL_WIDTH_M, WALL_HEIGHT_M = 0.9, 1.5, 3.0
-WALL_REFLECTION, WALL_LOSS_DB = -0.6, 20.0
-SCATTERERS, CROSS_SECTION_M2 = 16, 4.0
+HALL_M = np.array([[-38.0, -8.0, 0.0], [7.0, 22.0, 9.0]])
+HALL_REFLECTIONS = (-0.7, -0.7, -0.05)  # metal sides; floor and roof scatter most of it away
+WALL_DISTANCE_M, WALL_WIDTH_M, WALL_HEIGHT_M = 0.9, 1.3, 3.5
+WALL_REFLECTION, WALL_LOSS_DB = -0.25, 35.0
+SCATTERERS, CROSS_SECTION_M2 = 16, 1.0
 
 
 class Surface(NamedTuple):

@@ -25,7 +25,7 @@ class Campaign:
 
     walls: tuple[int, ...] = (1, 2, 3, 4)
     samples: int = 32
-    spacing_m: float = 0.04
+    spacing_m: float = 0.025
     snr_db: float = 30.0
     gain_error_db: float = 1.0
     phase_error_deg: float = 10.0

@@ -10,11 +10,12 @@ from aoa_lightning.errors import InputError
 
 PAPER: dict[str, Any] = {}
 INPUTS = {"inputs": "spectra"}
-OURS = INPUTS | {"loss": "distance", "symmetry": 0.5, "recolour": True}
+OURS = INPUTS | {"loss": "distance", "symmetry": 0.3, "recolour": True}
+HERDING: dict[str, Any] = {"selection": "herding", "ratio": 2.0}
 
 # The model of each method, and its strategies. "los" is replay's minimum of LoS exemplars.
 METHODS = {
-    "default": (OURS, "replay herding"),
+    "default": (OURS, "replay herding kfac"),
     "default-joint": (OURS, "joint"),
     "replay-spectra": (INPUTS, "replay"),
     "finetune": (PAPER, "finetune"),
@@ -104,8 +105,8 @@ class Options:
     hidden: int = 128
     optimizer: Literal["adamw", "sgd"] = "adamw"
     lr: float = 0.01
-    later_lr_factor: float = 0.3
-    first_epochs: int = 8
+    later_lr_factor: float = 0.5
+    first_epochs: int = 5
     epochs: int = 8
     compile_net: bool = False
     cross_domain: bool = True
@@ -130,9 +131,8 @@ class Options:
         exemplars = int(match[2] or self.exemplars)
         memory = {
             "capacity": exemplars,
-            "selection": "herding" if "herding" in words else "reservoir",
             "min_los": self.min_los if "los" in words else 0,
-        }
+        } | (HERDING if "herding" in words else {})
         given = {"replay": memory, "der": memory, "physics": {"weight": self.physics_weight}}
         strategies = {
             word: given.get(word, {}) | self.strategy_args.get(word, {})

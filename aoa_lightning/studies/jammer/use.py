@@ -74,8 +74,8 @@ class UpdateOptions(FinetuneOptions):
 
     Args:
         epochs: Passes over each new domain.
-        strategy: Any of finetune, joint, replay, der, ewc, mas, distillation and physics, joined
-            by +, as in replay+ewc. By default the source's.
+        strategy: Any of finetune, joint, replay, der, ewc, kfac, mas, distillation and physics,
+            joined by +, as in replay+ewc. By default the source's.
         strategy_args: Options by strategy, such as {replay: {capacity: 500}}.
         los_threshold: LoS probability above which the physics loss applies.
     """
@@ -136,7 +136,7 @@ def _with_strategies(
     if idle := options.strategy_args.keys() - {*names}:
         raise InputError(f"strategy_args sets {min(idle)}, which is not used; add it to --strategy")
     memory = has.get("replay") or has.get("der") or {}
-    memory = {key: memory[key] for key in ("capacity", "selection") if key in memory}
+    memory = {key: memory[key] for key in ("capacity", "selection", "ratio") if key in memory}
     specs = {
         name: has.get(name, memory if name in ("replay", "der") else {})
         | options.strategy_args.get(name, {})
