@@ -1,0 +1,126 @@
+"""Each access point's level, spread and chance of being heard, as smooth functions of place.
+
+Places are points [x, y, z] in metres, where z only keeps floors far apart. Kernel widths are in
+units of the distance to the fourth nearest surveyed place. Priors count as that many scans.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from aoa_lightning.learners.radio_map.kernel import Kernel, Tally
+
+WIDTHS = (0.35, 0.7, 1.4)
+"""Kernel widths to choose from."""
+SHARES = (1.0, 0.1, 0.003)
+"""Weights to choose from for the scans of other periods."""
+
+_EVIDENCE_NATS = 8.0
+_SLOPE_RIDGE, _LEVEL_PRIOR = 0.02, 0.003
+_SPOT_WIDTH, _SPOT_PRIOR = 0.15, 8.0
+_VARIANCE_PRIOR, _LEAST_VARIANCE = 10.0, 1e-3
+_PATTERN_WIDTHS_AND_PRIORS = ((0.7, 0.1), (0.3, 5.0))
+_CHANCE_PRIOR, _LEAST_CHANCE = 30.0, 0.01
+
+
+class Fields(NamedTuple):
+    """[periods, points, A] each, and ``covered`` [periods, points]: where a period surveyed."""
+
+    level: np.ndarray
+    variance: np.ndarray
+    chance: np.ndarray
+    covered: np.ndarray
+
+
+class _Choice(NamedTuple):
+    """Width [A] and share [A] of one period, and their squared left-out errors [places, A]."""
+
+    width: np.ndarray
+    share: np.ndarray
+    errors: np.ndarray
+
+
+def fit_fields(periods: Sequence[Tally], points: np.ndarray) -> Fields:
+    """Every period's fields at these points. A level of 0 must stand for a weak signal.
+
+    A level is a local plane through the period's readings and, with a smaller weight, those of
+    the other periods. Kernel width and weight are chosen for each period and access point by
+    leaving out one place at a time, so an access point that has moved stops sharing.
+    """
+    kernels = [Kernel(period, points) for period in periods]
+    choices = [_choose(periods, own) for own in range(len(periods))]
+    variance = [_variance(k, c.errors) for k, c in zip(kernels, choices, strict=True)]
+    covered = np.stack([kernel.covered for kernel in kernels])
+    return Fields(_level(kernels, choices), np.stack(variance), _chance(kernels), covered)
+
+
+def _plane(moments: np.ndarray) -> np.ndarray:
+    """The weighted least-squares plane's height at each point. Without readings it is 0."""
+    weight, x, y, xx, xy, yy, level, x_level, y_level = moments
+    xx, yy = xx + _SLOPE_RIDGE, yy + _SLOPE_RIDGE
+    determinant = xx * yy - xy * xy
+    a, b = (yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant
+    return (level - a * x_level - b * y_level) / (weight + _LEVEL_PRIOR - a * x - b * y)
+
+
+def _choose(periods: Sequence[Tally], own: int) -> _Choice:
+    target = periods[own]
+    kernels = [Kernel(period, target.points, blind=True) for period in periods]
+    settings, errors = [], []
+    for width in WIDTHS:
+        mine = kernels[own].moments(width)
+        others = sum(kernel.moments(width) for kernel in kernels if kernel is not kernels[own])
+        for share in SHARES if len(periods) > 1 else SHARES[:1]:
+            settings.append((width, share))
+            errors.append(target.squared_error(_plane(mine + share * others)))
+    loss = np.log(np.sum(errors, axis=1) + _LEAST_VARIANCE) * target.hits.sum(axis=0) / 2
+    loss -= loss.min(axis=0)
+    # What suits most access points wins, unless this one's readings clearly say otherwise.
+    loss[np.minimum(loss, _EVIDENCE_NATS).sum(axis=1).argmin()] -= _EVIDENCE_NATS
+    best = loss.argmin(axis=0)
+    width, share = np.array(settings)[best].T
+    return _Choice(width, share, np.choose(best, errors))
+
+
+def _level(kernels: Sequence[Kernel], choices: Sequence[_Choice]) -> np.ndarray:
+    level = np.empty((len(kernels), len(kernels[0].covered), len(choices[0].width)))
+    for width in WIDTHS:
+        used = np.flatnonzero(np.any([choice.width == width for choice in choices], axis=0))
+        moments = [kernel.moments(width, used) for kernel in kernels]
+        total = sum(moments)
+        for own, choice in enumerate(choices):
+            share, chosen = choice.share[used], choice.width[used] == width
+            height = _plane((1 - share) * moments[own] + share * total)
+            level[own][:, used[chosen]] = height[:, chosen]
+    # Fading at a surveyed spot recurs from period to period, and no plane can follow it.
+    hits = np.stack([kernel.sum(_SPOT_WIDTH, kernel.period.hits) for kernel in kernels])
+    sums = np.stack([kernel.sum(_SPOT_WIDTH, kernel.period.sums) for kernel in kernels])
+    return level + (sums - hits * level).sum(axis=0) / (hits.sum(axis=0) + _SPOT_PRIOR)
+
+
+def _variance(kernel: Kernel, errors: np.ndarray) -> np.ndarray:
+    """Local left-out error, drawn towards the access point's, and that towards the period's."""
+    hits = kernel.period.hits
+    overall = errors.sum() / max(hits.sum(), 1) + _LEAST_VARIANCE
+    usual = (errors.sum(axis=0) + overall / 2) / (hits.sum(axis=0) + 1 / 2)
+    local = kernel.sum(WIDTHS[-1], errors) + _VARIANCE_PRIOR * usual
+    return local / (kernel.sum(WIDTHS[-1], hits) + _VARIANCE_PRIOR) + _LEAST_VARIANCE
+
+
+def _chance(kernels: Sequence[Kernel]) -> np.ndarray:
+    """Share of scans that hear: a pattern common to all periods, at a rate of each one's own.
+
+    An access point that is gone in some period has a rate of 0 there.
+    """
+    pattern = rate = None
+    for width, prior in _PATTERN_WIDTHS_AND_PRIORS:
+        hits = np.stack([kernel.sum(width, kernel.period.hits) for kernel in kernels])
+        scans = np.stack([kernel.sum(width, kernel.period.scans) for kernel in kernels])
+        if pattern is None or rate is None:
+            pattern = hits.sum(axis=0) / (scans.sum(axis=0) + prior)
+            expected = (scans * pattern).sum(axis=1, keepdims=True)
+            rate = hits.sum(axis=1, keepdims=True) / (expected + 1e-9)
+        pattern = (hits.sum(axis=0) + prior * pattern) / ((scans * rate).sum(axis=0) + prior)
+    chance = (hits + _CHANCE_PRIOR * rate * pattern) / (scans + _CHANCE_PRIOR)
+    return np.clip(chance, _LEAST_CHANCE, 1 - _LEAST_CHANCE)
