@@ -70,9 +70,10 @@ class Extractor:
         return Extracted(features, [n for n in (*notes, _invalid_note(features)) if n])
 
     def _angles(self, cov: np.ndarray) -> dict[str, np.ndarray]:
-        parts = [(cov, self.array)] if self.keep.all() else [
-            (doa.map_channels(cov[:, row], keep), self.arrays[row]) for row, keep in enumerate(self.keep)
-        ]  # fmt: skip
+        parts = [(cov, self.array)]
+        if not self.keep.all():
+            rows = (doa.map_channels(cov[:, row], keep) for row, keep in enumerate(self.keep))
+            parts = list(zip(rows, self.arrays, strict=True))
         features = {}
         for kind in (kind for kind in self.kinds if kind in doa.METHODS):
             found = [doa.METHODS[kind](part, array, device=self.device) for part, array in parts]

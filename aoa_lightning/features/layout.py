@@ -145,7 +145,7 @@ class Layout(Storage):
             return wavelengths
         if metres is None or wavelengths is not None or self.carrier_hz is None:
             raise InputError(
-                f"geometry: {self.geometry} needs either {name}_wavelengths, or {name}_m and carrier_hz"
+                f"a {self.geometry} needs either {name}_wavelengths, or {name}_m and carrier_hz"
             )
         return metres * self.carrier_hz / SPEED_OF_LIGHT_M_S
 

@@ -15,12 +15,12 @@ CHUNK_BYTES = 192 << 20
 def count_windows(recording: Recording, layout: Layout) -> int:
     """How many windows it has. Raises unless the recording fits the layout."""
     antennas, subcarriers, snapshots = recording.shape
-    has = f"{recording.name} has {antennas} antennas, {subcarriers} subcarriers and {snapshots} snapshots"
+    has = f"{recording.name} has {recording.shape} antennas, subcarriers and snapshots"
     if layout.channels is not None:
         usable = set(layout.channels) & set(range(antennas))
         if not len(usable) == len(layout.channels) == layout.antennas:
             raise InputError(
-                f"{has}; channels must list {layout.antennas} different ones from 0 to {antennas - 1}"
+                f"{has}; channels must list {layout.antennas} different ones, counting from 0"
             )
     elif antennas < layout.antennas or (antennas > layout.antennas and not layout.cut):
         raise InputError(
@@ -44,7 +44,7 @@ def cut_note(recording: Recording, layout: Layout) -> str | None:
     used = (antennas if layout.channels else layout.antennas, layout.subcarriers or subcarriers)
     if used == (antennas, subcarriers):
         return None
-    return f"cut from {antennas} antennas × {subcarriers} subcarriers to the first {used[0]} × {used[1]}"
+    return f"cut from {antennas} antennas × {subcarriers} subcarriers to {used[0]} × {used[1]}"
 
 
 def covariances(recording: Recording, layout: Layout, device: str = "auto") -> Iterator[np.ndarray]:

@@ -68,7 +68,7 @@ def powder_entries(root: Path, sites: Sequence[int] | None = None) -> list[Entry
 
 
 def powder_angle_deg(path: Path) -> float | None:
-    """The surveyed angle that a row sees, ``asin(sin az · sin |el|)``, if both files give theirs."""
+    """The surveyed angle that a row sees, ``asin(sin az · sin |el|)``, if the files give it."""
     other = path.with_name(path.name.replace("_for_az", "_for_elev"))
     if not other.is_file():
         return None

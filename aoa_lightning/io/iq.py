@@ -21,7 +21,7 @@ def raw_stored(path: Path, dtype: str, shape: Sequence[int]) -> Stored:
     if size == 0 or size % step:
         raise InputError(
             f"{path} has {size} bytes, not a multiple of the {step} that raw_dtype {dtype} and "
-            f"raw_shape {list(shape)} need; correct those, or copy the file again if it is truncated"
+            f"raw_shape {list(shape)} need; correct those, or copy a truncated file again"
         )
     full = tuple(size // step if length == -1 else length for length in shape)
 

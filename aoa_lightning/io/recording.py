@@ -36,7 +36,7 @@ def from_array(samples: np.ndarray, name: str = "array") -> Recording:
     """A recording of samples ``[antenna, subcarrier, time]`` that are already in memory."""
     if samples.ndim != 3 or samples.dtype.kind != "c":
         raise InputError(
-            f"{name} is {samples.dtype} {samples.shape}; expected complex [antenna, subcarrier, time]"
+            f"{name} is {samples.dtype} {samples.shape}; expected complex with three axes"
         )
     values = samples.astype(np.complex64, copy=False)
     return Recording(name, values.shape, lambda start, stop: values[..., start:stop])

@@ -32,7 +32,7 @@ def held_out(folds: Sequence[Fold]) -> np.ndarray:
 
 
 def out_of_fold(classifier: Any, x: np.ndarray, y: np.ndarray, folds: Sequence[Fold]) -> np.ndarray:
-    """Probabilities ``[held-out rows, sorted classes]``, each from a copy that never saw its row."""
+    """Probabilities ``[held-out rows, sorted classes]``, from copies that never saw them."""
     classes = np.unique(y)
 
     def work(fold: Fold) -> np.ndarray:

@@ -44,7 +44,8 @@ class ArrayDataModule(RadioDataModule):
         hop: Snapshots from one window to the next.
         layout: A YAML file of geometry, masks, channel map and calibration.
         features: What the loaders give as x: spectrum, covariance, music or esprit.
-        fold: Which fifth of each track, from 0 to 4, is the test set.
+        fold: Which fifth of each track, from 0 to 4, is the test set. By default the
+            middle one, or in `aoa run localize` the seed's.
         batch_size: Of the loaders.
         device: Where angles are computed.
         cache: Keep features in $AOA_CACHE_DIR.
@@ -58,13 +59,13 @@ class ArrayDataModule(RadioDataModule):
         hop: int | None = None,
         layout: str | None = None,
         features: str = "spectrum",
-        fold: int = 2,
+        fold: int | None = None,
         batch_size: int = 64,
         device: Literal["auto", "cpu", "cuda"] = "auto",
         cache: bool = True,
     ) -> None:
         super().__init__()
-        if not 0 <= fold < FOLDS:
+        if fold is not None and not 0 <= fold < FOLDS:
             raise InputError(f"--data.fold must be from 0 to {FOLDS - 1}; got {fold}")
         for name, value in (("window", window), ("hop", hop), ("batch_size", batch_size)):
             if value is not None and value < 1:
@@ -118,9 +119,17 @@ class ArrayDataModule(RadioDataModule):
 
     def split_of(self, table: FeatureTable) -> Split:
         """The same split, for a table with another window."""
-        development, test = blocked_split(table, self.fold, FOLDS)
+        development, test = blocked_split(
+            table, FOLDS // 2 if self.fold is None else self.fold, FOLDS
+        )
         train, val = blocked_split(table[development], 1, FOLDS - 1)
         return Split(development[train], development[val], test, development)
+
+    def follow_seed(self, seed: int) -> None:
+        """Let the seed choose the fold, if the user has not: five seeds then test every window."""
+        if self.fold is None:
+            self.fold = seed % FOLDS
+            vars(self).pop("split", None)
 
     @property
     def classes(self) -> list[str]:

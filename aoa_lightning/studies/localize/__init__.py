@@ -7,6 +7,7 @@ import numpy as np
 from aoa_lightning.datamodules.array import ArrayDataModule
 from aoa_lightning.errors import InputError
 from aoa_lightning.features.table import FeatureTable
+from aoa_lightning.runs.console import say
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.study import Results, Study
 from aoa_lightning.studies.localize import model, paper, pipelines, positions, report
@@ -15,6 +16,8 @@ from aoa_lightning.studies.localize.search import Search
 
 
 def run(run: Run, data: ArrayDataModule, options: Options) -> Results:
+    say("· features")
+    data.follow_seed(run.seed)
     table = data.table()
     _check(table, options)
     exams = {"blocked": paper.exam_of(data, table, "blocked", run.seed)}

@@ -10,6 +10,7 @@ import pandas as pd
 from aoa_lightning.datamodules.array import ArrayDataModule
 from aoa_lightning.errors import InputError
 from aoa_lightning.features.table import FeatureTable
+from aoa_lightning.learners.confidence import sharpened
 from aoa_lightning.learners.novelty import Novelty
 from aoa_lightning.learners.positions import PositionRegressor
 from aoa_lightning.learners.store import load_estimator, save_estimator
@@ -29,6 +30,7 @@ def save_model(
     table = data.table() if search.options.refit else search.table
     parts: dict[str, Any] = {
         "hierarchy": search.fit(chosen.hierarchy, chosen.kind, table),
+        "power": chosen.power,
         "novelty": Novelty().fit(table.x(_NOVELTY_KIND), table.track, search.folds_of(table)),
         "regressor": regressor and positions.fit_regressor(regressor, table),
     }
@@ -50,7 +52,9 @@ def predict(folder: Path, files: Sequence[Path], data: ArrayDataModule) -> pd.Da
     x, hierarchy = table.x(meta["features"]), parts["hierarchy"]
     track, probability = hierarchy.locate(x)
     answers = pd.DataFrame({"region": hierarchy.region(track), "track": track})
-    answers["probability"] = probability[track[:, None] == hierarchy.classes_]
+    answers["probability"] = sharpened(probability, parts["power"])[
+        track[:, None] == hierarchy.classes_
+    ]
     if parts["regressor"] is not None:
         answers[["x_m", "y_m"]] = parts["regressor"].predict(table.x(positions.KIND))
     invalid = np.isnan(x).all(1)
@@ -69,6 +73,4 @@ def _check_fit(table: FeatureTable, meta: dict[str, Any], folder: Path) -> None:
                 f"model in {folder} takes {width}; use the array that it was trained on"
             )
     if table.span != meta["layout"]["window"]:
-        say(
-            f"note: windows have {table.span} snapshots, and had {meta['layout']['window']} in training"
-        )
+        say(f"note: the window is {table.span}, and was {meta['layout']['window']} in training")

@@ -1,4 +1,4 @@
-"""Validating each pipeline, and scoring it on the blocked split, the random one and a second pass."""
+"""Validating each pipeline, and scoring it on every split."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -40,11 +40,12 @@ class Score:
 
 @dataclass
 class Outcome:
-    """A tuned but unfitted pipeline, and its scores by split."""
+    """A tuned but unfitted pipeline, the power that calibrates it, and its scores by split."""
 
     kind: str
     hierarchy: Hierarchy
     validation: float
+    power: float
     scores: dict[str, Score]
 
 
@@ -89,7 +90,7 @@ def _examine(
 ) -> Outcome | None:
     hierarchy = make()
     try:
-        validation = search.validate(hierarchy, kind)
+        validation, power = search.validate(hierarchy, kind)
     except TooFewWindows:
         say(f"note: {name} is left out: its folds within folds need more windows for each track")
         return None
@@ -101,7 +102,7 @@ def _examine(
             train_s = perf_counter() - started
         scores[split] = _score(fitted, kind, exam.test)
         scores[split].values["all"]["train_s"] = train_s
-    return Outcome(kind, hierarchy, validation, scores)
+    return Outcome(kind, hierarchy, validation, power, scores)
 
 
 def _score(fitted: Hierarchy, kind: str, test: FeatureTable) -> Score:

@@ -10,9 +10,10 @@ from sklearn.base import clone
 from aoa_lightning.evaluate.splits import Fold, blocked_folds, random_folds
 from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.learners.classifiers import PAPER_BEST, SPACES, Classifier, suggest
+from aoa_lightning.learners.confidence import fit_power
 from aoa_lightning.learners.hierarchy import Hierarchy
 from aoa_lightning.learners.stacking import Stacking
-from aoa_lightning.learners.validation import cross_accuracy, each_fold, within
+from aoa_lightning.learners.validation import cross_accuracy, each_fold, held_out, within
 from aoa_lightning.runs.run import Run
 from aoa_lightning.studies.localize.options import Options, SplitName
 
@@ -112,14 +113,19 @@ class Search:
         folds = self.folds_of(table) if isinstance(hierarchy.first, Stacking) else []
         return clone(hierarchy).fit(table.x(kind), table.track, folds)
 
-    def validate(self, hierarchy: Hierarchy, kind: str) -> float:
-        """Cross-validated accuracy of both stages together."""
+    def validate(self, hierarchy: Hierarchy, kind: str) -> tuple[float, float]:
+        """Both stages' cross-validated accuracy, and the power that calibrates probabilities."""
 
-        def hits(fold: Fold) -> np.ndarray:
-            fitted, test = self.fit(hierarchy, kind, self.table[fold.train]), self.table[fold.test]
-            return fitted.predict(test.x(kind)) == test.track
+        def locate(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
+            fitted = self.fit(hierarchy, kind, self.table[fold.train])
+            return fitted.locate(self.table.x(kind)[fold.test])
 
-        return float(np.concatenate(each_fold(hits, self.folds)).mean())
+        predicted, probability = map(
+            np.concatenate, zip(*each_fold(locate, self.folds), strict=True)
+        )
+        truth = self.table.track[held_out(self.folds)]
+        power = fit_power(probability, truth[:, None] == np.array(self.table.tracks))
+        return float(np.mean(predicted == truth)), power
 
 
 def stack_best(candidates: list[Validated], count: int) -> Stacking:
