@@ -1,0 +1,1 @@
+"""Classifiers and range correctors on the physical features and codes of CIRs."""

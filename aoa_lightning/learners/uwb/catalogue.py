@@ -1,0 +1,103 @@
+"""The paper's methods and the baselines, by the names that reports use."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
+
+from aoa_lightning.errors import InputError
+from aoa_lightning.features.cir import TEXTBOOK
+from aoa_lightning.learners.mrc import CMRC, MRC
+from aoa_lightning.learners.mrc.peer import check_mrcpy
+from aoa_lightning.learners.uwb.heads import Head
+
+INTEGRATIONS = ("layer", "bottleneck")
+FEATURE_MAPS = {"fourier": "Fourier", "linear": "linear"}
+BASELINE = "features + SVM"
+_NEURAL_LAYERS = {"layer": (), "bottleneck": (16, 32, 16)}
+_MAX_ITER = 600  # predictions settle long before the objective does
+
+
+@dataclass
+class MRCOptions:
+    """The minimax risk classifier of IIns-VAE+.
+
+    Args:
+        kind: MRC, or CMRC, which fixes the distribution of the inputs.
+        loss: 0-1 or log.
+        s: Size of the uncertainty set.
+        components: Number of Fourier features.
+        solver: admm, or mrcpy with the extra of that name.
+    """
+
+    kind: Literal["MRC", "CMRC"] = "MRC"
+    loss: Literal["0-1", "log"] = "0-1"
+    s: float = 0.3
+    components: int = 600
+    solver: Literal["admm", "mrcpy"] = "admm"
+
+    def __post_init__(self) -> None:
+        if not (0 < self.s < 1e6 and 2 <= self.components <= 20_000):
+            raise InputError(
+                "mrc.s must be positive, and mrc.components from 2 to 20000; "
+                f"got {self.s} and {self.components}"
+            )
+
+    def check(self, classes: int) -> None:
+        """Raise, before any training, if the solver cannot serve this many classes."""
+        if self.solver == "mrcpy":
+            check_mrcpy(classes, self.loss, self.kind == "MRC")
+
+    def build(self, phi: str, seed: int) -> Any:
+        """An unfitted estimator."""
+        return {"MRC": MRC, "CMRC": CMRC}[self.kind](
+            loss=self.loss,
+            phi=phi,
+            s=self.s,
+            n_components=self.components,
+            solver=self.solver,
+            tol=5e-3,
+            max_iter=_MAX_ITER,
+            random_state=seed,
+        )
+
+
+def plus_name(integration: str, phi: str = "fourier") -> str:
+    """The name of one variant of IIns-VAE+."""
+    return f"IIns-VAE+ {integration}, {FEATURE_MAPS[phi]}"
+
+
+def classifiers(mrc: MRCOptions, seed: int) -> dict[str, Head]:
+    """Every classifier that learns from the labels it is given, on features or frozen codes."""
+    logistic = LogisticRegression(max_iter=300)
+    heads = {
+        "majority class": Head(["energy_db"], DummyClassifier()),
+        BASELINE: Head(TEXTBOOK, SVC()),
+        "features + logistic": Head(TEXTBOOK, logistic),
+    }
+    for options in (
+        replace(mrc, kind="MRC", solver="admm"),
+        replace(mrc, kind="CMRC", solver="admm"),
+    ):
+        for phi, name in FEATURE_MAPS.items():
+            heads[f"features + {options.kind}, {name}"] = Head(TEXTBOOK, options.build(phi, seed))
+    for code in INTEGRATIONS:
+        neural = MLPClassifier(
+            _NEURAL_LAYERS[code], solver="lbfgs", max_iter=100, random_state=seed
+        )
+        heads[f"{code} + neural head"] = Head([code], neural)
+        heads[f"{code} + logistic"] = Head([code], logistic)
+        heads[f"{code} + SVM"] = Head([code], SVC())
+        heads |= {plus_name(code, phi): Head([code], mrc.build(phi, seed)) for phi in FEATURE_MAPS}
+    return heads
+
+
+def correctors() -> dict[str, Head]:
+    """The baselines that learn the range error."""
+    return {
+        "constant": Head(["energy_db"], DummyRegressor(strategy="median")),
+        "features + ridge": Head(TEXTBOOK, Ridge()),
+    }

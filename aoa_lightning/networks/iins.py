@@ -1,0 +1,126 @@
+"""The parts of IIns-VAE: two encoders, a decoder, a range-error head and a classifier.
+
+Waveforms are ``[batch, 160]``. Four stride-2 convolutions take them to 10 steps.
+"""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+STEPS = 10
+POSITION_CHANNELS = 4
+LAYER_WIDTH = 16
+_DOWNSAMPLINGS = 4
+_RESIDUAL_BLOCKS = 3
+
+
+def _instance_norm(x: Tensor) -> Tensor:
+    """InstanceNorm over time. Layer norm on the last axis is the same sum, with a faster kernel."""
+    return functional.layer_norm(x, x.shape[-1:])
+
+
+def _widths(channels: int) -> list[int]:
+    """Doubling up to ``channels``, from no fewer than four."""
+    return [max(channels >> level, 4) for level in range(_DOWNSAMPLINGS, -1, -1)]
+
+
+def _downsampling(channels: int) -> nn.ModuleList:
+    widths = _widths(channels)
+    halving = [nn.Conv1d(a, b, 4, stride=2, padding=1) for a, b in pairwise(widths)]
+    return nn.ModuleList([nn.Conv1d(1, widths[0], 7, padding=3), *halving])
+
+
+class Residual(nn.Module):
+    """Two normalised convolutions. A ``style`` [batch, 4, channels, 1] makes the norms AdaIN."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first = nn.Conv1d(channels, channels, 3, padding=1, bias=False)
+        self.second = nn.Conv1d(channels, channels, 3, padding=1, bias=False)
+
+    def forward(self, x: Tensor, style: Tensor | None = None) -> Tensor:
+        if style is None:
+            return x + _instance_norm(self.second(_instance_norm(self.first(x)).relu()))
+        shift_1, gain_1, shift_2, gain_2 = style.unbind(1)
+        hidden = torch.addcmul(shift_1, 1 + gain_1, _instance_norm(self.first(x))).relu()
+        return x + torch.addcmul(shift_2, 1 + gain_2, _instance_norm(self.second(hidden)))
+
+
+class PositionEncoder(nn.Module):
+    """Waveforms to the mean and log variance of z_p, each [batch, 40]. Norms remove the style."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.down = _downsampling(channels)
+        self.blocks = nn.Sequential(*(Residual(channels) for _ in range(_RESIDUAL_BLOCKS)))
+        self.out = nn.Conv1d(channels, 2 * POSITION_CHANNELS, 1)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        x = x[:, None]
+        for layer in self.down:
+            x = _instance_norm(layer(x)).relu()
+        return self.out(self.blocks(x)).flatten(1).chunk(2, dim=1)
+
+
+class EnvironmentEncoder(nn.Module):
+    """Waveforms to the mean and log variance of z_e. With no norms, power survives."""
+
+    def __init__(self, channels: int, code: int) -> None:
+        super().__init__()
+        self.down = _downsampling(channels)
+        for layer in self.down:  # without norms, torch's default scale starves the deep layers
+            nn.init.kaiming_normal_(layer.get_parameter("weight"))
+        self.out = nn.Linear(channels, 2 * code)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        x = x[:, None]
+        for layer in self.down:
+            x = functional.leaky_relu(layer(x), 0.1)
+        return self.out(x.mean(2)).chunk(2, dim=1)
+
+
+class Decoder(nn.Module):
+    """z_p through residual blocks styled by z_e, four upsamplings and a linear output."""
+
+    def __init__(self, channels: int, code: int) -> None:
+        super().__init__()
+        widths = _widths(channels)[::-1]
+        self.start = nn.Conv1d(POSITION_CHANNELS, channels, 1)
+        self.styles = nn.Sequential(
+            nn.Linear(code, 64), nn.ReLU(), nn.Linear(64, _RESIDUAL_BLOCKS * 4 * channels)
+        )
+        self.blocks = nn.ModuleList(Residual(channels) for _ in range(_RESIDUAL_BLOCKS))
+        self.up = nn.ModuleList(nn.ConvTranspose1d(a, b, 4, 2, 1) for a, b in pairwise(widths))
+        self.out = nn.Conv1d(widths[-1], 1, 7, padding=3)
+
+    def forward(self, position: Tensor, environment: Tensor) -> Tensor:
+        x = self.start(position.unflatten(1, (POSITION_CHANNELS, STEPS)))
+        styles = self.styles(environment).unflatten(1, (_RESIDUAL_BLOCKS, 4, -1, 1)).unbind(1)
+        for block, style in zip(self.blocks, styles, strict=True):
+            x = block(x, style)
+        for layer in self.up:
+            x = functional.leaky_relu(layer(x), 0.1)
+        return self.out(x)[:, 0]
+
+
+class Classifier(nn.Module):
+    """z_e → 16 → 32 → 16 (``base``) → classes (``out``)."""
+
+    def __init__(self, code: int, classes: int) -> None:
+        super().__init__()
+        sizes = pairwise([code, LAYER_WIDTH, 2 * LAYER_WIDTH, LAYER_WIDTH])
+        self.base = nn.Sequential(
+            *(m for a, b in sizes for m in (nn.Linear(a, b), nn.LeakyReLU(0.2)))
+        )
+        self.out = nn.Linear(LAYER_WIDTH, classes)
+
+    def forward(self, environment: Tensor) -> Tensor:
+        return self.out(self.base(environment))
+
+
+def range_head() -> nn.Module:
+    """z_p to the range error in metres, [batch]."""
+    layers = nn.Linear(POSITION_CHANNELS * STEPS, 64), nn.LeakyReLU(0.2), nn.Linear(64, 1)
+    return nn.Sequential(*layers, nn.Flatten(0))

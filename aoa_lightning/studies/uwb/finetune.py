@@ -1,0 +1,135 @@
+"""``aoa finetune``: IIns-VAE+ on new data, from a frozen checkpoint."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, cast
+
+import numpy as np
+import pandas as pd
+
+from aoa_lightning.datamodules.uwb import CIRDataModule, columns
+from aoa_lightning.errors import InputError
+from aoa_lightning.evaluate.intervals import group_interval
+from aoa_lightning.io.uwb import CIRs
+from aoa_lightning.io.uwb.record import coarse
+from aoa_lightning.learners.uwb.catalogue import INTEGRATIONS, MRCOptions
+from aoa_lightning.learners.uwb.default import thinned
+from aoa_lightning.learners.uwb.heads import Head, take
+from aoa_lightning.modules.iins_vae import IInsVAE
+from aoa_lightning.runs.batches import Batches
+from aoa_lightning.runs.finetune import FinetuneOptions, adapted, before_and_after
+from aoa_lightning.runs.run import Run
+from aoa_lightning.runs.source import Source
+from aoa_lightning.runs.study import Metric, Results, Section
+from aoa_lightning.studies.uwb import deploy
+from aoa_lightning.studies.uwb.bench import NO_TRANSFER, described, scored_rows
+
+_CLASSIFIERS = (*INTEGRATIONS, "default")
+
+
+@dataclass
+class TransferOptions(FinetuneOptions):
+    """IIns-VAE+: a new classifier on the source's network.
+
+    Args:
+        epochs: Passes of the network over the new data first; 0 keeps it frozen, as in the paper.
+        integration: The classifier to keep: an MRC on the last hidden layer or on the bottleneck,
+            or the study's default method. All three are scored.
+        labels: fine uses the data's classes; los only tells LOS from NLOS.
+        phi: The MRC's feature map.
+        max_labels: Most CIRs that a classifier is fitted on, taken evenly from the links.
+        mrc: The MRC.
+    """
+
+    epochs: int = 0
+    integration: Literal["layer", "bottleneck", "default"] = "bottleneck"
+    labels: Literal["fine", "los"] = "fine"
+    phi: Literal["fourier", "linear"] = "fourier"
+    max_labels: int = 4000
+    mrc: MRCOptions = field(default_factory=MRCOptions)
+
+    def __post_init__(self) -> None:
+        if self.epochs < 0 or self.max_labels < 2:
+            raise InputError(
+                f"epochs must be 0 or more, and max_labels 2; got {self.epochs}, {self.max_labels}"
+            )
+        if not self.epochs and (self.lr or self.freeze or self.slow or self.new_head):
+            raise InputError("lr, freeze, slow and new_head train the network; add --epochs=N")
+
+
+def finetune(run: Run, source: Source, data: CIRDataModule, options: TransferOptions) -> Results:
+    """Adapt on all folds of the new data but the first, and test on that one."""
+    relabel = coarse if options.labels == "los" else np.asarray
+    record = replace(data.record, label=relabel(data.record.label))
+    adapt = record[scored_rows(record) & (data.fold != 0)]
+    options.mrc.check(len(set(adapt.label.tolist())))
+    before = adapted(source, FinetuneOptions(model=options.model)).eval()
+    if not isinstance(before, IInsVAE):
+        raise InputError(f"{source.path} holds no IIns-VAE; name a run of the uwb study")
+    after = _trained(run, source, data, options) if options.epochs else before
+
+    table = described(adapt, after, run)
+    unseen = np.full(len(adapt), not options.epochs and not _same_data(source, data))
+
+    def fit() -> dict[str, Head | None]:
+        heads = deploy.fit_default(adapt, table, unseen, options.max_labels, run.seed)
+        heads["default"] = heads["classifier"]
+        rows = thinned(adapt.link, options.max_labels, run.seed)
+        for code in INTEGRATIONS:
+            head = Head([code], options.mrc.build(options.phi, run.seed))
+            heads[code] = head.fitted(take(table, rows), adapt.label[rows])
+        return heads | {"classifier": heads[options.integration]}
+
+    heads = run.stage("classifiers", fit)
+    deploy.save(run, after, {name: heads[name] for name in ("classifier", "corrector")}, table)
+
+    wrong = {}
+    for domain, domain_data in (("target", data), ("source", source.data())):
+        if domain_data is not None:
+            test = domain_data.record[scored_rows(domain_data.record) & (domain_data.fold == 0)]
+            codes = described(test, after, run)
+            found = {NO_TRANSFER: relabel(described(test, before, run)["network_label"])}
+            found |= {k: h.predict(codes) for k, h in heads.items() if h and k in _CLASSIFIERS}
+            wrong[domain] = test, {k: labels != relabel(test.label) for k, labels in found.items()}
+    return _results(wrong, options.integration)
+
+
+def _same_data(source: Source, data: CIRDataModule) -> bool:
+    """Whether the network may have trained on the new links, whose labels its codes then hold."""
+    trained_on = (source.config.get("data") or {}).get("class_path", "")
+    return trained_on.rpartition(".")[2] == type(data).__name__
+
+
+def _trained(run: Run, source: Source, data: CIRDataModule, options: TransferOptions) -> IInsVAE:
+    def build() -> IInsVAE:
+        return cast(IInsVAE, adapted(source, options, data.model_args()))
+
+    train = columns(data.record[data.fold != 0], build().hparams["classes"])
+    return run.fit("finetune", build, Batches(train, data.batch_size, True), epochs=options.epochs)
+
+
+def _results(wrong: dict[str, tuple[CIRs, dict[str, np.ndarray]]], kept: str) -> Results:
+    rates = {
+        domain: {method: group_interval(flags, test.link) for method, flags in methods.items()}
+        for domain, (test, methods) in wrong.items()
+    }
+    moments = {"before": NO_TRANSFER, "after": kept}
+    results = before_and_after(
+        {
+            (m, domain): rates[domain][method].mean
+            for domain in rates
+            for m, method in moments.items()
+        },
+        IInsVAE.error_name,
+    )
+    results.metrics += [
+        Metric(method, "test", domain, IInsVAE.error_name, rate.mean)
+        for domain, methods in rates.items()
+        for method, rate in methods.items()
+    ]
+    table = pd.DataFrame({d: {m: str(rate) for m, rate in ms.items()} for d, ms in rates.items()})
+    text = (
+        f"Error rates on held-out links, with 95% intervals over links. The run keeps: {kept}. "
+        "A class that a model was never given counts as an error."
+    )
+    results.sections.append(Section("Classifiers", text, table.rename_axis("classifier")))
+    return results
