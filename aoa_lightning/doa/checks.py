@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 def count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or int(value) < 1:
         raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
     return int(value)
 
@@ -146,5 +146,6 @@ def covariances(cov: Any, size: int | None = None) -> None:
         wanted = f"{size}, {size}] for this array" if size else f"M, M] with M ≤ {MAX_ELEMENTS}"
         raise InputError(
             f"cov must have shape [..., {wanted}, not {tuple(cov.shape)}: pass doa.covariance(x) "
-            "of x [..., elements, snapshots], and transpose x if its axes are swapped."
+            "of x [..., elements, snapshots], transposed if its axes are swapped, and an array of "
+            "the same size (after smoothing, the sub-array)."
         )

@@ -7,8 +7,7 @@ import importlib
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -56,8 +55,7 @@ class Backend(Protocol):
         """Apply ``function`` to C-ordered parts of the first axis, and join the results."""
 
 
-@dataclass(frozen=True)
-class Placed:
+class Placed(NamedTuple):
     """An input on the device that will compute, and the way back for results."""
 
     data: Any
@@ -67,8 +65,8 @@ class Placed:
     @property
     def backend(self) -> Backend:
         """Imported on first use, because Numba is slow to import."""
-        name = "cpu" if self.xp is np else "cuda"
-        return importlib.import_module(f"aoa_lightning.doa.{name}")
+        name = "aoa_lightning.doa.cpu" if self.xp is np else "aoa_lightning.doa.cuda"
+        return importlib.import_module(name)
 
 
 @contextlib.contextmanager
@@ -77,9 +75,13 @@ def placed(x: Any, device: str | None = None) -> Iterator[Placed]:
 
     Inside the block, CuPy works on the input's GPU, and for a tensor on torch's current stream.
     """
+    if type(x) is np.ndarray and device is None:  # microseconds count for a single estimate
+        with np.errstate(all="ignore"):
+            yield Placed(_native(x), np, np.asarray)
+        return
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     is_tensor = torch is not None and isinstance(x, torch.Tensor)
-    is_cupy = cupy is not None and isinstance(x, cupy.ndarray)
+    is_cupy = isinstance(x, getattr(cupy, "ndarray", ()))
     on_gpu = is_cupy or (is_tensor and x.is_cuda)
     xp = importlib.import_module("cupy") if _wants_gpu(device, on_gpu) else np
     with contextlib.ExitStack() as scope, np.errstate(all="ignore"):
@@ -95,12 +97,12 @@ def placed(x: Any, device: str | None = None) -> Iterator[Placed]:
 
 def _native(x: Any) -> np.ndarray:
     x = np.asarray(x)
-    if x.dtype.kind == "c" and x.dtype not in (np.complex64, np.complex128):
+    if x.dtype.kind == "c" and not (x.dtype.isnative and x.itemsize <= 16):
         return x.astype(np.complex64 if x.itemsize == 8 else np.complex128)
     return x
 
 
-def _to_host(x: Any) -> np.ndarray:
+def _to_host(x: Any) -> Any:
     return x if isinstance(x, np.ndarray | np.generic) else x.get()
 
 

@@ -77,14 +77,17 @@ def esprit(
     num_sources: int = 1,
     *,
     solver: str = "tls",
+    weighted: bool = False,
     device: str | None = None,
 ) -> Estimate:
     """Angles from the rotation between a uniform line's signal space and its shifted copy.
 
     ``solver`` is "tls" (total least squares) or "ls". For one source they are the same.
+    Plain ESPRIT's error for one source is ``sqrt(M (M + 1) / 6 (M - 1))`` times the Cramér-Rao
+    bound. ``weighted`` counts the pair of elements m - 1 and m by ``m (M - m)``, which attains it.
     """
     total = checks.choice("solver", solver, {"tls": True, "ls": False})
-    return _narrowband(subspace.esprit, cov, array, num_sources, device, total)
+    return _narrowband(subspace.esprit, cov, array, num_sources, device, total, weighted)
 
 
 def root_music(
@@ -98,6 +101,7 @@ METHODS: dict[str, Callable[..., Estimate]] = {
     "music": music,
     "esprit": esprit,
     "esprit_ls": functools.partial(esprit, solver="ls"),
+    "esprit_weighted": functools.partial(esprit, weighted=True),
     "root_music": root_music,
     "bartlett": bartlett,
     "capon": capon,
@@ -161,8 +165,8 @@ def _estimate(
 
     def run(part: Any) -> Any:
         angles = locate(backend, part, array, count, *extra)
-        if count == 1:
-            return angles
+        if angles.shape[-1] == 1:
+            return angles if count == 1 else xp.sort(angles, axis=1)  # NaN goes last
         order = xp.argsort(xp.where(xp.isnan(angles[..., 0]), math.inf, angles[..., 0]), axis=1)
         return angles[xp.arange(len(angles))[:, None], order]
 

@@ -23,11 +23,12 @@ Form = Callable[[Backend, Any, Array, int], tuple[Any, Any]]
 def signal_space(backend: Backend, cov: Any, count: int) -> tuple[Any, Any]:
     """The leading eigenvectors [B, K, M], and how many [B] stand out from the rest.
 
-    Vectors that do not stand out by more than rounding error are arbitrary, and are set to zero.
+    Vectors whose eigenvalues do not exceed the mean of the rest by more than rounding error are
+    arbitrary, and are set to zero.
     """
     shares, vectors = backend.leading_eigenpairs(cov, count)
-    floor = (1 - shares.sum(axis=1, keepdims=True)) / (cov.shape[-1] - count)
-    distinct = shares - floor > (1e-6 if cov.itemsize == 8 else 1e-13) * shares[:, :1]
+    rest, rounding = cov.shape[-1] - count, 1e-6 if cov.itemsize == 8 else 1e-13
+    distinct = rest * shares + shares.sum(axis=1, keepdims=True) > 1 + rest * rounding
     vectors *= distinct[..., None]
     return vectors, distinct.sum(axis=1)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,13 @@ class Line:
     spacing: float | None
     lags: np.ndarray | None
 
-    @property
+    @cached_property
     def sines(self) -> tuple[float, float]:
         """The sector's edges in s."""
         low, high = (math.sin(math.radians(a - self.broadside_deg)) for a in self.sector_deg)
         return low, high
 
-    @property
+    @cached_property
     def margin(self) -> float:
         """How far in s noise may push an estimate past the sector: an eighth of a beam."""
         return 0.125 / float(self.offsets.max())

@@ -51,7 +51,8 @@ def spectrum(
     checks.covariances(cov, size)
     count = checks.sources(num_sources, size - 1, size)
     unit, power, usable = _normalise(cov)
-    az, el = (a if a is None else torch.as_tensor(a).to(power) for a in (angles_deg, elevation_deg))
+    az = torch.as_tensor(angles_deg).to(power)
+    el = None if elevation_deg is None else torch.as_tensor(elevation_deg).to(power)
     value = _height(_form(unit, method, count), steering(array, az, el))
     if method == "music":
         value = 1 / (size - value).clamp(min=1e-14)

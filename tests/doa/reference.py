@@ -82,9 +82,14 @@ def esprit_ls(cov, count):
     return _degrees(-np.angle(np.linalg.eigvals(rotation)) / np.pi)
 
 
-def esprit(cov, count):
+def esprit_weighted(cov, count):
+    m = np.arange(1, len(cov))[:, None]
+    return esprit(cov, count, np.sqrt(m * (len(cov) - m)))
+
+
+def esprit(cov, count, taper=1):
     space = _signal_space(cov, count)
-    null = np.linalg.svd(np.hstack([space[:-1], space[1:]]))[2].conj().T[:, count:]
+    null = np.linalg.svd(taper * np.hstack([space[:-1], space[1:]]))[2].conj().T[:, count:]
     rotation = -null[:count] @ np.linalg.inv(null[count:])
     return _degrees(-np.angle(np.linalg.eigvals(rotation)) / np.pi)
 

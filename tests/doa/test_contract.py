@@ -10,8 +10,8 @@ from tests.doa.reference import covariance, line, record
 
 pytestmark = pytest.mark.parametrize("method", doa.METHODS)
 
-# In theory, ESPRIT is sqrt(M (M + 1) / 6 (M - 1)) from the bound, and Capon needs more snapshots.
-EFFICIENCY = {"esprit": 1.9, "esprit_ls": 1.9, "capon": 4}
+# In theory, ESPRIT is sqrt(M (M + 1) / 6 (M - 1)) from the bound.
+EFFICIENCY = {"esprit": 1.9, "esprit_ls": 1.9}
 SCENES = {
     "two elements": (2, [25.0], 10),
     "low SNR": (16, [-31.0], -15),
@@ -66,6 +66,16 @@ def test_a_large_batch_equals_its_items(method):
     for item in (0, 150, 300):
         alone = doa.METHODS[method](cov[item], doa.ULA(6), 2).angles_deg
         np.testing.assert_allclose(together[item], alone, atol=1e-9)
+
+
+def test_the_most_sources_that_the_largest_array_allows(method, device):
+    angles = np.degrees(np.arcsin(np.linspace(-0.97, 0.97, 63)))
+    a = reference.response(line(64), angles)
+    cov = a @ a.conj().T + 0.01 * np.eye(64)
+    found = device.get(doa.METHODS[method](device.put(cov), doa.ULA(64), 63).angles_deg)
+    assert found.shape == (63,)
+    if method != "bartlett":  # whose beams merge
+        np.testing.assert_allclose(found, angles, atol=0.02)
 
 
 def test_rmse_is_near_the_bound(method):

@@ -102,7 +102,7 @@ def test_without_cupy(gpu, level, install_cupy, monkeypatch, caplog):
 
 
 def test_without_a_gpu(install_cupy, caplog):
-    install_cupy(SimpleNamespace(is_available=lambda: False, ndarray=type(None)))
+    install_cupy(SimpleNamespace(is_available=lambda: False))
     falls_back(caplog, "no CUDA GPU", "INFO")
 
 
@@ -147,7 +147,8 @@ def test_narrower_registers_and_an_unwritable_install(cpu, flags, tmp_path):
         from aoa_lightning import doa
         for size, order in [(16, "F"), (16, "C"), (5, "F"), (11, "C")]:
             x = np.random.default_rng(0).normal(size=(size, 301, 2)) @ [1, 1j]
-            assert np.allclose(doa.covariance(x.astype("c8", order)), x @ x.conj().T / 301, atol=1e-5)
+            cov = doa.covariance(x.astype("c8", order))
+            assert np.allclose(cov, x @ x.conj().T / 301, atol=1e-5)
     """
     cache = tmp_path / "cache"
     python(

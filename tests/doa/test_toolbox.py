@@ -85,18 +85,15 @@ def test_the_bound_for_one_source_has_its_closed_form():
 
 
 def test_the_bound_in_two_angles_is_the_inverse_fisher_information():
-    array, truth = doa.UCA(6, 0.5), np.array([20, 100, 30, 50, 1, 10, 1.0])
+    array, truth = doa.UCA(6, 0.5), np.array([20, 100, 30, 50, 1, 10, 1, 0, 0.0])
 
     def model(p):
         a = array.steering(p[:2], p[2:4]).T
-        return a @ (np.diag(p[4:6]) + [[0, p[7] + 1j * p[8]], [p[7] - 1j * p[8], 0]]) @ a.conj().T
+        sources = np.array([[p[4], p[7] + 1j * p[8]], [p[7] - 1j * p[8], p[5]]])
+        return a @ sources @ a.conj().T + p[6] * np.eye(6)
 
-    def full(p):
-        return model(p) + p[6] * np.eye(6)
-
-    truth = np.append(truth, [0, 0])
-    slopes = [(full(truth + h) - full(truth - h)) / 2e-4 for h in 1e-4 * np.eye(9)]
-    whitened = np.linalg.solve(full(truth), slopes)
+    slopes = [(model(truth + h) - model(truth - h)) / 2e-4 for h in 1e-4 * np.eye(9)]
+    whitened = np.linalg.solve(model(truth), slopes)
     fisher = 100 * np.einsum("aij,bji->ab", whitened, whitened).real
     bound = doa.cramer_rao_deg(array, [20, 100], [0, 10], 100, elevation_deg=[30, 50])
     np.testing.assert_allclose(bound.ravel(), np.sqrt(np.linalg.inv(fisher).diagonal()[:4]), 1e-5)

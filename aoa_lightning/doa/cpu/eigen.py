@@ -28,6 +28,7 @@ from aoa_lightning.doa.cpu.lanes import (
     where,
 )
 
+_LARGEST = 2 * MAX_ELEMENTS  # total least squares decomposes a matrix of twice the sources
 _PROBES = 4  # trial values in each round of the search, which hide each other's divisions
 
 
@@ -72,7 +73,7 @@ def _load(cov: np.ndarray, first: int, size: int, smallest: float, a: Packs) -> 
 @helper
 def _tridiagonalise(a: Packs, size: int, diagonal: Packs, off: Packs, phases: Packs) -> None:
     """Column k of ``a`` is left holding v of the reflection ``I - v vᴴ``."""
-    v, w = stack(pack(0j), MAX_ELEMENTS), stack(pack(0j), MAX_ELEMENTS)
+    v, w = stack(pack(0j), _LARGEST), stack(pack(0j), _LARGEST)
     phases[0] = pack(1 + 0j)
     for k in range(size - 1):
         squares = pack(0.0)
@@ -134,7 +135,7 @@ def _eigenvalue(diagonal: Packs, off: Packs, size: int, k: int, rounds: int) -> 
 @helper
 def _solve_shifted(diagonal: Packs, off: Packs, size: int, shift: Packs, y: Packs) -> None:
     """``y = (T - shift I)⁻¹ y``, by elimination with row exchanges."""
-    first, second = stack(shift, MAX_ELEMENTS), stack(shift, MAX_ELEMENTS)
+    first, second = stack(shift, _LARGEST), stack(shift, _LARGEST)
     p, q, b = diagonal[0] - shift, off[0], y[0]
     for i in range(size - 1):
         swap, d = off[i] > abs(p), diagonal[i + 1] - shift
@@ -191,9 +192,9 @@ def _eigenpairs(
     vector_room: np.ndarray, values: np.ndarray, vectors: np.ndarray,
 ) -> None:  # fmt: skip
     a, found = view(pack(0j), matrix_room), view(pack(0.0), vector_room)
-    diagonal, off = stack(pack(0.0), MAX_ELEMENTS), stack(pack(0.0), MAX_ELEMENTS)
-    phases, z = stack(pack(0j), MAX_ELEMENTS), stack(pack(0j), MAX_ELEMENTS)
-    y = stack(pack(0.0), MAX_ELEMENTS)
+    diagonal, off = stack(pack(0.0), _LARGEST), stack(pack(0.0), _LARGEST)
+    phases, z = stack(pack(0j), _LARGEST), stack(pack(0j), _LARGEST)
+    y = stack(pack(0.0), _LARGEST)
     for first in range(0, len(cov), LANES):
         flag = _load(cov, first, size, smallest, a)
         _tridiagonalise(a, size, diagonal, off, phases)

@@ -9,16 +9,21 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numba
+import numba.extending
 
 from aoa_lightning.errors import InputError
 
 T = TypeVar("T")
+
+# Numba's own annotations do not describe how compiled code calls these.
+intrinsic: Any = numba.extending.intrinsic
+_njit: Any = numba.njit
 
 # No fastmath: it would delete the NaN checks.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -32,14 +37,14 @@ def kernel(function: Callable[..., Any]) -> Any:
     # Numba watches only the kernel's own file, so the cache's name carries what else it uses.
     function.__qualname__ += f"_{_SOURCES}"
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return _njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder is writable
-        return numba.njit(**_OPTIONS)(function)
+        return _njit(**_OPTIONS)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """A function that only kernels call. It is inlined into them."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return _njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
 def num_threads() -> int:
@@ -57,7 +62,29 @@ def in_threads(function: Callable[[Any], T], tasks: Sequence[Any]) -> list[T]:
     """``[function(task) for task in tasks]``, on all cores."""
     if len(tasks) < 2 or (threads := num_threads()) == 1:
         return [function(task) for task in tasks]
-    return list(_pool(os.getpid(), threads).map(function, tasks))
+    waiting, results = deque(enumerate(tasks)), {}
+
+    def work() -> None:
+        while (task := _next(waiting)) is not None:
+            results[task[0]] = function(task[1])
+
+    pool = _pool(os.getpid(), threads - 1)
+    helpers = [pool.submit(work) for _ in range(min(threads, len(tasks)) - 1)]
+    try:
+        work()  # the caller already has a core
+    finally:
+        waiting.clear()
+    for future in helpers:
+        if not future.cancel():
+            future.result()
+    return [results[index] for index in range(len(tasks))]
+
+
+def _next(waiting: deque[T]) -> T | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 @functools.cache

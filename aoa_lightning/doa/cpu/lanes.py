@@ -15,7 +15,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from aoa_lightning.doa.cpu.jit import intrinsic
 
 Packs = Any  # in annotations: one pack, or a pointer to several
 

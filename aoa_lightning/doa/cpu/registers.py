@@ -9,16 +9,15 @@ from __future__ import annotations
 import platform
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core import cgutils, codegen
 
+from aoa_lightning.doa.cpu.jit import intrinsic
 from aoa_lightning.doa.cpu.lanes import Pack, splat
 
-_FEATURES = config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
+_FORCED = getattr(config, "CPU_FEATURES", None)  # by NUMBA_CPU_FEATURES
+_FEATURES = codegen.get_host_cpu_features() if _FORCED is None else _FORCED
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 REGISTERS = 32 if "+avx512f" in _FEATURES or platform.machine() in ("aarch64", "arm64") else 16
 

@@ -17,18 +17,10 @@ def baseline_sums(form: np.ndarray, pairs: np.ndarray, count: int, factored: boo
     return out
 
 
-def solve(system: np.ndarray) -> np.ndarray:
-    """[A | B] of shape [batch, N, 2 N] -> A⁻¹ B."""
-    system = system.copy()
-    _eliminate(system)
-    return system[:, :, system.shape[1] :].copy()
-
-
 def eigenvalues(matrices: np.ndarray) -> np.ndarray:
     """[B, N, N] -> [B, N], of any square matrices."""
     matrices = matrices.copy()
-    if matrices.shape[1] > 1:
-        _triangularise(matrices, np.empty((matrices.shape[1], 2), np.complex128))
+    _triangularise(matrices, np.empty((matrices.shape[1], 2), np.complex128))
     return matrices.diagonal(0, 1, 2)
 
 
@@ -48,33 +40,6 @@ def _baseline_sums(form: np.ndarray, pairs: np.ndarray, factored: bool, out: np.
 @helper
 def _power(z: complex) -> float:
     return z.real * z.real + z.imag * z.imag
-
-
-@helper
-def _inverse(z: complex) -> complex:
-    """Unlike ``1 / z``, this does not raise at zero."""
-    return z.conjugate() * (1 / _power(z))
-
-
-@kernel
-def _eliminate(systems: np.ndarray) -> None:
-    """Gauss-Jordan elimination with row exchanges."""
-    batch, size, width = systems.shape
-    for b in range(batch):
-        a = systems[b]
-        for k in range(size):
-            best = k
-            for i in range(k + 1, size):
-                if _power(a[i, k]) > _power(a[best, k]):
-                    best = i
-            scale = _inverse(a[best, k])
-            for j in range(k, width):
-                a[best, j], a[k, j] = a[k, j], a[best, j] * scale
-            for i in range(size):
-                factor = a[i, k]
-                if i != k:
-                    for j in range(np.uintp(k), np.uintp(width)):
-                        a[i, j] -= factor * a[k, j]
 
 
 @helper

@@ -1,4 +1,4 @@
-// Small dense algebra in complex128, by the methods of cpu/small.py. The batch is the last axis.
+// Small dense algebra in complex128, like cpu/small.py. The batch is the last axis.
 #include "common.cu"
 
 struct Matrix {
