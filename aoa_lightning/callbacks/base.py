@@ -55,7 +55,10 @@ class LearnerCallback(Callback):
         self._log(pl_module, self._scores(pl_module, trainer.test_dataloaders, "test"))
 
     def rows(self, module: LightningModule, batch: Any) -> Rows:
-        """Inputs and targets of a batch: a dictionary, or an (x, y) pair."""
+        """Inputs and targets of a batch: a dictionary, or an (x, y) pair.
+
+        A negative label marks an unlabelled row, which is neither learned nor scored.
+        """
         if not isinstance(batch, Mapping):
             batch = {self.features: batch[0], self.target: batch[1]}
         needed = [self.target, self.features] if self.inputs == "features" else [self.target]
@@ -66,9 +69,10 @@ class LearnerCallback(Callback):
             )
         x = batch[self.features] if self.inputs == "features" else _embed(module, batch)
         x = torch.view_as_real(x) if x.is_complex() else x
-        return x.detach().reshape(len(x), -1).float().cpu().numpy(), batch[
-            self.target
-        ].cpu().numpy()
+        x, y = x.detach().reshape(len(x), -1).float().cpu(), batch[self.target].cpu()
+        if y.ndim == 1 and not y.is_floating_point():
+            x, y = x[y >= 0], y[y >= 0]
+        return x.numpy(), y.numpy()
 
     def all_rows(self, module: LightningModule, loader: Any) -> Rows:
         """The `rows` of a whole loader, the same on every rank."""
@@ -85,7 +89,8 @@ class LearnerCallback(Callback):
                 f"learner {self.name} has not been trained; attach it to the fit that writes the "
                 "checkpoint"
             )
-        figures = self.score(*self.all_rows(module, loader))
+        x, y = self.all_rows(module, loader)
+        figures = self.score(x, y) if len(y) else {}
         return {f"{split}_{metric}": value for metric, value in figures.items()}
 
     def _log(self, module: LightningModule, figures: Mapping[str, float]) -> None:

@@ -110,15 +110,16 @@ def forgetting_rate(correct: np.ndarray) -> float:
     return float(np.sum(correct[:-1] & ~correct[1:]) / len(correct))
 
 
-def backward_transfer(accuracy: np.ndarray) -> float:
-    """Mean over earlier parts j of R[last, j] − R[j, j]; negative means forgetting.
+def backward_transfer(correct: np.ndarray, part: np.ndarray) -> float:
+    """Final accuracy on fixed test windows, less that just after their part of the stream.
 
-    ``accuracy`` [parts, parts] is R: after learning part i, on the fixed test set of part j.
+    ``correct`` [parts, windows] holds the answers after each part, and ``part`` [windows] says
+    where each window belongs. Negative means forgetting.
 
-    >>> backward_transfer(np.array([[1.0, 0.0], [0.75, 1.0]]))
-    -0.25
+    >>> backward_transfer(np.array([[True, True], [True, False]]), np.array([0, 0]))
+    -0.5
     """
-    return float(np.mean(accuracy[-1, :-1] - np.diagonal(accuracy)[:-1]))
+    return float(correct[-1].mean() - correct[part, np.arange(len(part))].mean())
 
 
 def episode_forgetting(before: np.ndarray, after: np.ndarray) -> float:

@@ -39,8 +39,12 @@ class ConditionalGenerator(Module):
 
     def prepare(self, columns: Mapping[str, Any]) -> None:
         self.scaler.fit(columns["x"])
-        if self.hparams["per_class"]:
-            self.by_class.fit(self.scaler(columns["x"]), columns["y"])
+        self._fit_classes(columns)
+
+    def on_train_start(self) -> None:
+        """Fine-tuning keeps the scaler, but the classes lie where the new data has them."""
+        if self.global_step == 0 and hasattr(self.trainer.train_dataloader, "columns"):
+            self._fit_classes(self.trainer.train_dataloader.columns)
 
     @torch.no_grad()
     def sample(self, y: Tensor, seed: int = 0) -> Tensor:
@@ -69,6 +73,11 @@ class ConditionalGenerator(Module):
     def predict_step(self, batch: dict[str, Tensor], batch_idx: int = 0) -> Tensor:
         return self.sample(batch["y"], seed=batch_idx)
 
+    def _fit_classes(self, columns: Mapping[str, Any]) -> None:
+        if self.hparams["per_class"]:
+            x, y = columns["x"].to(self.device), columns["y"].to(self.device)
+            self.by_class.fit(self.scaler(x), y)
+
     def _scaled(self, batch: dict[str, Tensor]) -> Tensor:
         return self.by_class(self.scaler(batch["x"]), batch["y"])
 
@@ -85,12 +94,13 @@ class CVAE(ConditionalGenerator):
         latent: Width of the code z.
         beta: Weight of the KL term.
         per_class: Model each row's offset from its class's mean, in units of that class's spread.
-        output_noise: Sample from the decoder's Gaussian, with the variance of its training
-            errors. Otherwise a sample is that Gaussian's mean, as in the paper.
+        full_spread: Draw z with the covariance of the training codes, and add noise with the
+            variance of the training errors. Otherwise z is N(0, I) and nothing is added.
         lr: Adam's learning rate.
     """
 
     head = ("encoder.code", "decoder.code", "by_class")
+    code_covariance: Tensor
     error_variance: Tensor
 
     def __init__(
@@ -98,21 +108,25 @@ class CVAE(ConditionalGenerator):
         features: int = 256,
         classes: Sequence[str] = ("0", "1"),
         latent: int = 64,
-        beta: float = 2.0,
+        beta: float = 3.0,
         per_class: bool = True,
-        output_noise: bool = True,
+        full_spread: bool = True,
         lr: float = 2e-3,
     ) -> None:
         super().__init__(features, len(classes))
         self.save_hyperparameters()
         self.encoder = Conditional(len(classes), [features, 256, 128, 2 * latent])
         self.decoder = Conditional(len(classes), [latent, 128, 256, features])
+        self.register_buffer("code_covariance", torch.eye(latent))
         self.register_buffer("error_variance", torch.ones(features))
 
     def draw(self, y: Tensor, generator: torch.Generator) -> Tensor:
-        mean = self.decoder(self._noise(len(y), self.hparams["latent"], generator), y)
-        if not self.hparams["output_noise"]:
-            return mean
+        code = self._noise(len(y), self.hparams["latent"], generator)
+        if not self.hparams["full_spread"]:
+            return self.decoder(code, y)
+        variances, axes = torch.linalg.eigh(self.code_covariance.nan_to_num())
+        root = axes * variances.clamp(min=0).sqrt() @ axes.T
+        mean = self.decoder(code @ root, y)
         return mean + self.error_variance.sqrt() * self._noise(len(y), mean.shape[1], generator)
 
     def training_step(self, batch: dict[str, Tensor], batch_idx: int) -> Tensor:
@@ -121,7 +135,9 @@ class CVAE(ConditionalGenerator):
         log_variance = log_variance.clamp(max=10.0)
         code = mean + (0.5 * log_variance).exp() * torch.randn_like(mean)
         squares = (self.decoder(code, y) - x).square().mean(0)
-        self.error_variance.lerp_(squares.detach().float(), 0.1)
+        with torch.no_grad():
+            self.code_covariance.lerp_((code.T @ code).float() / len(y), 0.1)
+            self.error_variance.lerp_(squares.float(), 0.1)
         loss = squares.sum() + self.hparams["beta"] * gaussian_kl(mean, log_variance).mean()
         log_sparsely(self, train_loss=loss)
         return loss
@@ -141,6 +157,8 @@ class WGAN(ConditionalGenerator):
         latent: Width of the noise z.
         penalty: Weight of the gradient penalty.
         critic_steps: Steps of the critic for each step of the generator.
+        matching: Weight of a generator loss that the paper lacks: the squared gaps between the
+            real and generated root mean square of each feature. Without it samples huddle.
         per_class: Model each row's offset from its class's mean, in units of that class's spread.
         lr: Adam's learning rate.
     """
@@ -153,7 +171,8 @@ class WGAN(ConditionalGenerator):
         classes: Sequence[str] = ("0", "1"),
         latent: int = 100,
         penalty: float = 10.0,
-        critic_steps: int = 3,
+        critic_steps: int = 4,
+        matching: float = 0.5,
         per_class: bool = True,
         lr: float = 1e-3,
     ) -> None:
@@ -176,6 +195,8 @@ class WGAN(ConditionalGenerator):
         if generator_turn:
             held = {name: weight.detach() for name, weight in self.critic.named_parameters()}
             loss = loss - functional_call(self.critic, held, (fake, y)).mean()
+            gaps = (fake.float().norm(dim=0) - real.norm(dim=0)).square() / len(y)
+            loss = loss + self.hparams["matching"] * gaps.sum()
         log_sparsely(self, wasserstein=distance)
         return loss
 

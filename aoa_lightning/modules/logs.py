@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def log_sparsely(module: LightningModule, **values: Tensor) -> None:
-    """``log_dict`` on every ``log_every_n_steps``-th step: one call costs as much as a small step."""
+    """``log_dict`` on every ``log_every_n_steps``-th step: a call costs a small step."""
     trainer = module._trainer
     if trainer is not None and trainer._logger_connector.should_update_logs:
         module.log_dict(values)

@@ -35,10 +35,12 @@ class ClassScaler(nn.Module):
 
     def fit(self, x: Tensor, y: Tensor) -> None:
         """Each variance counts the pooled one as one more row, so that none is zero."""
-        counts = torch.bincount(y, minlength=len(self.mean))[:, None].clamp(min=1)
-        self.mean.zero_().index_add_(0, y, x).div_(counts)
-        squares = torch.zeros_like(self.mean).index_add_(0, y, (x - self.mean[y]).square())
-        self.scale.copy_(((squares + squares.sum(0) / len(x)) / counts).sqrt().clamp(min=1e-6))
+        for label in y.unique():
+            self.mean[label] = x[y == label].mean(0)
+        squares = (x - self.mean[y]).square()
+        for label in y.unique():
+            own = torch.cat([squares[y == label], squares.mean(0, keepdim=True)])
+            self.scale[label] = own.mean(0).sqrt().clamp(min=1e-6)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         return (x - self.mean[y]) / self.scale[y]
@@ -65,9 +67,10 @@ def energy_score(x: Tensor, y: Tensor, draws: Tensor) -> Tensor:
     """E‖X − x‖ − ½ E‖X − X′‖ for each row, with X from its class's ``draws`` [classes, m, width].
 
     It is a proper score: the true distribution has the lowest mean, so neither a collapsed nor
-    a blurred generator wins.
+    a blurred generator wins. A row of an unknown class (y < 0) takes its best class.
     """
     classes, m, _ = draws.shape
     among = torch.cdist(draws, draws).sum((1, 2)) / (m * (m - 1))
     to_draws = torch.cdist(x, draws.flatten(0, 1)).view(len(x), classes, m).mean(2)
-    return to_draws.gather(1, y[:, None])[:, 0] - 0.5 * among[y]
+    scores = to_draws - 0.5 * among
+    return scores.gather(1, y.clamp(min=0)[:, None])[:, 0].where(y >= 0, scores.min(1).values)

@@ -1,0 +1,2 @@
+study: augment
+data: {class_path: SimulatedCampus}

@@ -1,0 +1,2 @@
+study: fewshot
+data: {class_path: SimulatedCampus}

@@ -1,0 +1,2 @@
+study: lifecycle
+data: {class_path: SimulatedCampus}

@@ -1,0 +1,2 @@
+study: stream
+data: {class_path: SimulatedCampus}

@@ -1,0 +1,100 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import torch
+import yaml
+
+from aoa_lightning.callbacks import StreamCallback
+from aoa_lightning.learners.streaming_lda import StreamingLDA
+from aoa_lightning.modules.checkpoint import load_module
+from tests.runs import toy
+
+BLOBS = "--data=tests.runs.toy.Blobs"
+MLP = ("--model=MLPClassifier", "--model.hidden=[16]", "--model.lr=0.02", BLOBS)
+LEARNER = (
+    "--trainer.callbacks+=aoa_lightning.callbacks.StreamCallback",
+    "--trainer.callbacks.learner=aoa_lightning.learners.streaming_lda.StreamingLDA",
+)
+
+
+def weights(folder):
+    return torch.load(folder / "model.ckpt", weights_only=True)["state_dict"]
+
+
+@pytest.fixture(scope="module")
+def fitted(aoa, tmp_path_factory):
+    out = tmp_path_factory.mktemp("fit")
+    assert aoa("fit", *MLP, *LEARNER, "--trainer.max_epochs=3", f"--out={out}") == 0
+    return out
+
+
+def test_the_data_fills_the_model_and_the_config_repeats_the_fit(aoa, fitted, tmp_path):
+    config = yaml.safe_load((fitted / "config.yaml").read_text())
+    assert config["model"]["init_args"]["classes"] == ["a", "b", "c"]
+    assert load_module(fitted / "model.ckpt").hparams.features == 4
+    curves = pd.read_csv(fitted / "history.csv").groupby("curve")["value"].last()
+    assert min(curves["val_accuracy"], curves["learner/StreamingLDA/val_accuracy"]) > 0.85
+    assert aoa("fit", f"--config={fitted}/config.yaml", f"--out={tmp_path}") == 0
+    torch.testing.assert_close(weights(tmp_path), weights(fitted), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("command", ["validate", "test"])
+def test_a_checkpoint_names_its_own_module_and_data(aoa, fitted, command, capsys):
+    assert aoa(command, f"--ckpt_path={fitted}") == 0
+    assert "_accuracy" in capsys.readouterr().out
+
+
+def test_a_signal_stops_the_fit_and_the_same_command_finishes_it(aoa, tmp_path, monkeypatch):
+    command = ("fit", "--model=tests.runs.toy.Net", BLOBS, *LEARNER, "--trainer.max_epochs=2")
+    assert aoa(*command, f"--out={tmp_path}/whole") == 0
+    monkeypatch.setattr(toy, "ticks", [])
+    monkeypatch.setenv("TOY_STOP", "train:3:SIGTERM")
+    assert aoa(*command, f"--out={tmp_path}/parts") == 75
+    assert aoa(*command, f"--out={tmp_path}/parts") == 0
+    assert toy.ticks.count("train") == 10
+    whole, parts = tmp_path / "whole", tmp_path / "parts"
+    torch.testing.assert_close(weights(parts), weights(whole), rtol=0, atol=0)
+    assert (parts / "history.csv").read_text() == (whole / "history.csv").read_text()
+
+
+def test_more_epochs_continue_from_a_checkpoint(aoa, fitted, tmp_path):
+    last = f"--ckpt_path={fitted}/last.ckpt"
+    assert aoa("fit", last, "--trainer.max_epochs=4", f"--out={tmp_path}/a") == 0
+    assert aoa("fit", *MLP, "--trainer.max_epochs=4", f"--out={tmp_path}/b") == 0
+    torch.testing.assert_close(weights(tmp_path / "a"), weights(tmp_path / "b"), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("fit", "--ckpt_path={}/last.ckpt", "--model.lr=0.5"), "was trained with lr=0.02"),
+        (("fit", "--ckpt_path={}"), "weights only"),
+        (("fit", *MLP, "--model.lr=0.5", "--out={}"), "--restart"),
+        (("fit", *MLP, "--model.depth=3"), "depth"),
+        (("fit", *MLP, "--data.classes=a"), "two classes"),
+        (("fit", "--model=MLPClassifier"), "--data"),
+        (("test", *MLP), "needs --ckpt_path"),
+        (("test", "--ckpt_path={}", "--data.features=5"), "the data needs 5"),
+    ],
+)
+def test_mistakes_get_one_line(aoa, fitted, words, message, capsys):
+    assert aoa(*(word.format(fitted) for word in words)) == 2
+    error = capsys.readouterr().err
+    assert message in error
+    assert error.count("\n") == 1
+
+
+def test_a_fit_can_be_fine_tuned(aoa, fitted, tmp_path):
+    words = ("--data.classes=abde", "--new_head=true", "--epochs=1", f"--out={tmp_path}")
+    assert aoa("finetune", fitted, *words) == 0
+    assert list(load_module(tmp_path / "models/model.ckpt").hparams.classes) == list("abde")
+
+
+@pytest.mark.slow
+def test_two_ranks_teach_a_learner_each_row_once(tmp_path):
+    words = ["fit", *MLP, *LEARNER, "--trainer.devices=2", "--trainer.max_epochs=1"]
+    words += ["--trainer.accelerator=cpu", f"--out={tmp_path}"]
+    subprocess.run([sys.executable, "-m", "aoa_lightning", *words], check=True, timeout=200)
+    assert StreamCallback(StreamingLDA()).restore(tmp_path / "model.ckpt").seen == 75
