@@ -187,7 +187,7 @@ def _decibels(
             row,
             names[column],
             f'is no received level in dBm; if it means "not heard", pass --data.not_heard='
-            f"[{values[row, column]:g}], and if the column is no access point, --data.access_points",
+            f"[{values[row, column]:g}], or if it is no access point, --data.access_points",
         )
     return values.astype(np.float32)
 

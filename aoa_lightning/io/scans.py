@@ -63,6 +63,12 @@ class Scans:
         numbers = [xxhash.xxh3_64_hexdigest(a.tobytes()) for a in (self.rss_db, self.position_m)]
         return digest(numbers, self.access_points, self.floor.tolist())
 
+    def identity(self) -> str:
+        """Digest that ignores the order of scans and columns, and access points never heard."""
+        own = self.aligned(heard_access_points([self]))
+        rows = np.hstack([np.nan_to_num(own.rss_db, nan=np.inf), own.position_m])
+        return digest(sorted(xxhash.xxh3_64_intdigest(row.tobytes()) for row in rows))
+
 
 class Period(NamedTuple):
     """One survey, such as a month: scans to learn from, and scans to score on."""

@@ -92,7 +92,7 @@ class FingerprintRegressor(ContinualModule):
         self.spread_db.copy_(spread_db.nan_to_num().clamp_min(0.1))
 
     def meet(self, columns: Mapping[str, Any]) -> None:
-        """Note the mean level of access points heard for the first time. Until then they are mute."""
+        """Note the mean level of access points heard for the first time; until then it is NaN."""
         mean_db = self._by_member(torch.as_tensor(columns["x"])).nanmean(1, keepdim=True)
         self.level_db.copy_(self.level_db.where(~self.level_db.isnan(), mean_db.to(self.level_db)))
 

@@ -49,7 +49,7 @@ class RadioMap:
         seed: Of the memory, the points and the calibration's folds.
 
     Attributes:
-        memory: The kept scans of each survey, oldest first, by the survey's digest.
+        memory: The kept scans of each survey, oldest first, by the survey's `Scans.identity`.
         surveyed: How many scans each of those surveys had.
         held_out_error_m: Mean error at the places held out for calibration.
     """
@@ -95,7 +95,7 @@ class RadioMap:
         """
         if not (survey.heard.any() and np.isfinite(survey.position_m).all()):
             raise InputError("a survey needs scans that hear something, each with its position")
-        key = survey.digest()
+        key = survey.identity()
         memory = {name: scans for name, scans in self.memory.items() if name != key}
         old = [scans for scans in memory.values() if len(scans)]
         if len({NO_FLOOR in scans.floor for scans in (*old, survey)}) > 1:

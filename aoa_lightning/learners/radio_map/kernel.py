@@ -10,6 +10,7 @@ FLOOR_GAP_M = 1e9
 """The third coordinate is a floor's number times this, so that floors are never neighbours."""
 
 _NEIGHBOURS = 32
+_FAINTEST = 18.0  # keeps float32 clear of subnormal numbers, which are slow
 _REACH_SPACINGS, _LEAST_SPACING_M = 3.0, 1e-3
 
 
@@ -36,6 +37,7 @@ class Tally(NamedTuple):
 
     def squared_error(self, level: np.ndarray) -> np.ndarray:
         """[places, A] sums of squared differences between the readings and ``level``."""
+        level = level.astype(float)
         return np.maximum(self.squares - 2 * level * self.sums + level**2 * self.hits, 0)
 
 
@@ -48,9 +50,9 @@ def tally(points: np.ndarray, level: np.ndarray) -> Tally:
     member = sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index)))))
     heard = ~np.isnan(level)
     values = np.where(heard, level, 0).astype(float)
-    sums = member @ heard, member @ values, member @ values**2
+    sums = [(member @ v).astype(np.float32) for v in (np.ones((len(index), 1)), heard, values)]
     reach_m = _REACH_SPACINGS * max(float(np.median(spacing)), _LEAST_SPACING_M)
-    return Tally(tree, reach_m, member.sum(axis=1)[:, None], *sums)
+    return Tally(tree, reach_m, *sums, member @ values**2)
 
 
 class Kernel:
@@ -69,7 +71,9 @@ class Kernel:
         near = np.where(self._used & (self._used.cumsum(axis=1) <= 4), distance, 0)
         scale = np.maximum(near.max(axis=1), 1e-9)[:, None, None]
         offset = (period.points[self._index, :2] - points[:, None, :2]) / scale
-        self._x, self._y = offset[..., 0], offset[..., 1]
+        self._x, self._y = (
+            (offset * self._used[..., None]).T.astype(np.float32).swapaxes(1, 2).copy()
+        )
 
     def sum(self, width: float, values: np.ndarray) -> np.ndarray:
         """[points, A] weighted sums of [places, A] values."""
@@ -84,7 +88,9 @@ class Kernel:
         return np.concatenate([hits, sums]).reshape(9, len(x), hits.shape[1])
 
     def _weight(self, width: float) -> np.ndarray:
-        return np.exp(-(self._x**2 + self._y**2) / (2 * width**2)) * self._used
+        return (
+            np.exp(-np.minimum((self._x**2 + self._y**2) / (2 * width**2), _FAINTEST)) * self._used
+        )
 
     def _matrix(self, weights: np.ndarray) -> sparse.csr_array:
         terms, points, neighbours = weights.shape

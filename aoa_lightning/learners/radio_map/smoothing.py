@@ -80,11 +80,11 @@ def _choose(periods: Sequence[Tally], own: int) -> _Choice:
     loss[np.minimum(loss, _EVIDENCE_NATS).sum(axis=1).argmin()] -= _EVIDENCE_NATS
     best = loss.argmin(axis=0)
     width, share = np.array(settings)[best].T
-    return _Choice(width, share, np.choose(best, errors))
+    return _Choice(width, share.astype(np.float32), np.choose(best, errors).astype(np.float32))
 
 
 def _level(kernels: Sequence[Kernel], choices: Sequence[_Choice]) -> np.ndarray:
-    level = np.empty((len(kernels), len(kernels[0].covered), len(choices[0].width)))
+    level = np.empty((len(kernels), len(kernels[0].covered), len(choices[0].width)), np.float32)
     for width in WIDTHS:
         used = np.flatnonzero(np.any([choice.width == width for choice in choices], axis=0))
         moments = [kernel.moments(width, used) for kernel in kernels]

@@ -15,9 +15,8 @@ def judge(scores: Mapping[str, Scores], proposed: str) -> list[dict[str, str]]:
     """One row for each claim that these methods can test. Gains are paired by seed."""
     old = {name: np.hstack(own.final[:-1]).mean(axis=1) for name, own in scores.items()}
     new = {name: own.final[-1].mean(axis=1) for name, own in scores.items()}
-    learned = np.hstack(scores[FINETUNE].fresh[:-1]).mean(axis=1)
     claims = {
-        "Fine-tuning forgets old data": old[FINETUNE] - learned,
+        "Fine-tuning forgets old data": scores[FINETUNE].summary()["forgetting_m"],
         "Algorithm 3 beats fine-tuning on old data": old[FINETUNE] - old[proposed],
         "Algorithm 3 beats fine-tuning on new data": new[FINETUNE] - new[proposed],
     }

@@ -44,6 +44,8 @@ def radio_maps(
         if calibrate:
             figures = map_figures(model, join([p.test for p in periods])) | {"update_s": update_s}
             state.scores.extras = {key: np.array([value]) for key, value in figures.items()}
+        if seed or learned < count - 1:
+            del model.blend  # the next update needs only the memory, so checkpoints stay small
 
     states = run.loop(f"{name}/radio map", start, step, count * options.seeds)
     return Scores.of_seeds([state.scores for state in states]), states[0].model

@@ -16,6 +16,7 @@ from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.run import Run
 from aoa_lightning.studies.rss.options import (
     DROPOUT,
+    FINETUNE,
     JOINT,
     SCRATCH,
     Options,
@@ -95,7 +96,7 @@ class Networks:
         for index in range(self.periods):
             if index and method == SCRATCH:
                 model = self._from_scratch(method, index)
-            elif index == 1 and not specs:
+            elif index == 1 and method == FINETUNE:
                 model = self.second
             elif index:
                 model = self._updated(method, model, index)
@@ -137,12 +138,16 @@ class Networks:
     def _updated(
         self, method: str, model: FingerprintRegressor, index: int
     ) -> FingerprintRegressor:
-        epochs, batch_size = self.budget
-        if method == JOINT and model.automatic_optimization:
-            epochs = min(epochs, math.ceil(_JOINT_STEPS * epochs / (index + 1)))
-        model = model.consolidated(self._survey(index - 1), self.run.seed)
-        name = f"{self.name}/{method}/{index}"
-        return train(self.run, name, model, self._survey(index), epochs, batch_size)
+        name, (epochs, batch_size) = f"{self.name}/{method}/{index}", self.budget
+        if method != JOINT:
+            model = model.consolidated(self._survey(index - 1), self.run.seed)
+            return train(self.run, name, model, self._survey(index), epochs, batch_size)
+        # Unlike `continual.Joint`, this leaves the surveys out of every checkpoint.
+        surveys = [self._survey(earlier) for earlier in range(index + 1)]
+        columns = {key: np.concatenate([survey[key] for survey in surveys]) for key in ("x", "y")}
+        if model.automatic_optimization:
+            epochs = min(epochs, math.ceil(_JOINT_STEPS * epochs / len(surveys)))
+        return train(self.run, name, model, columns, epochs, batch_size)
 
     def _survey(self, index: int) -> Columns:
         rng = np.random.default_rng(self.run.seed_for(self.name, "order", index))

@@ -165,7 +165,6 @@ class Options:
             "ewc": {"weight": 0.01, "samples": 64},
             "mas": {"weight": 0.01, "samples": 64},
             "distillation": {},
-            JOINT: {},
         }
         name = "replay" if method == DROPOUT else method
         return {name: usual[name] | self.strategies.get(name, {})} if name in usual else {}

@@ -45,7 +45,8 @@ def results(seed: int, data: RSSDataModule, scores: dict[str, Scores], options: 
     headline = means[DEFAULT] | {"kept_share": scores[DEFAULT].kept}
     for key in (FINETUNE, KNN, PARAMETERS, "replay", DROPOUT, JOINT):
         if own := means.get(proposed if key == PARAMETERS else key):
-            headline |= {f"{key}_{name}": own[name] for name in ("error_m", "forgetting_m")}
+            headline[f"{key}_error_m"] = own["error_m"]
+    headline["finetune_forgetting_m"] = means[FINETUNE]["forgetting_m"]
     table = _table(scores)
     drawn = [m for m in scores if m == proposed or not m.startswith((PARAMETERS, CENTRE))]
     sections = [
@@ -118,8 +119,8 @@ def _verdict(headline: Mapping[str, float], periods: int, options: Options) -> s
         f"everything, {headline['knn_error_m']:.2f} m."
     )
     forgetting = (
-        f" The radio map forgets {headline['forgetting_m']:.2f} m, and fine-tuning "
-        f"{headline['finetune_forgetting_m']:.2f} m."
+        f" The radio map forgets {headline['forgetting_m']:z.2f} m, and fine-tuning "
+        f"{headline['finetune_forgetting_m']:z.2f} m."
     )
     return errors + forgetting * (periods > 1)
 

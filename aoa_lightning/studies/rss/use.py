@@ -98,6 +98,7 @@ def update(run: Run, source: Source, data: RSSDataModule, options: UpdateOptions
         raise InputError(f"{source.models} has no {MAP_FILE}; name the whole run folder")
     before, meta = load_estimator(source.models / MAP_FILE)
     _check_match(before, meta["unit"], data)
+    data = _unlearned(before, data)
     old_network, network = _update_network(run, source, data, options)
     run.save_module("model", network)
 
@@ -131,6 +132,19 @@ def _check_match(model: RadioMap, unit: Unit, data: RSSDataModule) -> None:
     new = set(heard) - set(model.blend.atlas.access_points)
     remark = " Check their names, unless this is another site." * (len(new) == len(heard))
     say(f"{len(new)} of the survey's {len(heard)} access points are new to the model.{remark}")
+
+
+def _unlearned(model: RadioMap, data: RSSDataModule) -> RSSDataModule:
+    """Leave out the periods that the model knows, as when a table has grown by one."""
+    whole = {p.name for p in data.surveys if join([p.train, p.test]).identity() in model.memory}
+    known = whole | {p.name for p in data.surveys if p.train.identity() in model.memory}
+    if known and (new := [period for period in data.surveys if period.name not in known]):
+        say(f"The model has already learned period {', '.join(sorted(known))}.")
+        data = data.changed()
+        data.surveys = new
+    elif whole:
+        raise InputError("the model has already learned these scans; set --data.root to new ones")
+    return data
 
 
 def _update_network(
