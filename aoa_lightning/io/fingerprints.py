@@ -66,7 +66,7 @@ class Conventions:
 
 def read_survey(path: Path, conventions: Conventions) -> Survey:
     """A table of scans with their positions."""
-    given = [name for name in (conventions.floor, conventions.period) if name]
+    given = [(name,) for name in (conventions.floor, conventions.period) if name]
     try:
         required = [conventions.names("x"), conventions.names("y"), *given]
         table = read_table(path, required, sheet=conventions.sheet)

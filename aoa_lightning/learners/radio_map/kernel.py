@@ -50,9 +50,10 @@ def tally(points: np.ndarray, level: np.ndarray) -> Tally:
     member = sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index)))))
     heard = ~np.isnan(level)
     values = np.where(heard, level, 0).astype(float)
-    sums = [(member @ v).astype(np.float32) for v in (np.ones((len(index), 1)), heard, values)]
+    ones = np.ones((len(index), 1))
+    scans, hits, sums = ((member @ v).astype(np.float32) for v in (ones, heard, values))
     reach_m = _REACH_SPACINGS * max(float(np.median(spacing)), _LEAST_SPACING_M)
-    return Tally(tree, reach_m, *sums, member @ values**2)
+    return Tally(tree, reach_m, scans, hits, sums, member @ values**2)
 
 
 class Kernel:

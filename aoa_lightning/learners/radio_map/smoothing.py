@@ -20,7 +20,8 @@ _EVIDENCE_NATS = 8.0
 _SLOPE_RIDGE, _LEVEL_PRIOR = 0.02, 0.003
 _SPOT_WIDTH, _SPOT_PRIOR = 0.15, 8.0
 _VARIANCE_PRIOR, _LEAST_VARIANCE = 10.0, 1e-3
-_PATTERN_WIDTHS_AND_PRIORS = ((0.7, 0.1), (0.3, 5.0))
+_WIDE, _WIDE_PRIOR = 0.7, 0.1
+_NEAR, _NEAR_PRIOR = 0.3, 5.0
 _CHANCE_PRIOR, _LEAST_CHANCE = 30.0, 0.01
 
 
@@ -113,14 +114,17 @@ def _chance(kernels: Sequence[Kernel]) -> np.ndarray:
 
     An access point that is gone in some period has a rate of 0 there.
     """
-    pattern = rate = None
-    for width, prior in _PATTERN_WIDTHS_AND_PRIORS:
-        hits = np.stack([kernel.sum(width, kernel.period.hits) for kernel in kernels])
-        scans = np.stack([kernel.sum(width, kernel.period.scans) for kernel in kernels])
-        if pattern is None or rate is None:
-            pattern = hits.sum(axis=0) / (scans.sum(axis=0) + prior)
-            expected = (scans * pattern).sum(axis=1, keepdims=True)
-            rate = hits.sum(axis=1, keepdims=True) / (expected + 1e-9)
-        pattern = (hits.sum(axis=0) + prior * pattern) / ((scans * rate).sum(axis=0) + prior)
+    hits, scans = _counts(kernels, _WIDE)
+    pooled = hits.sum(axis=0) / (scans.sum(axis=0) + _WIDE_PRIOR)
+    rate = hits.sum(axis=1, keepdims=True) / ((scans * pooled).sum(axis=1, keepdims=True) + 1e-9)
+    wide = (hits.sum(axis=0) + _WIDE_PRIOR * pooled) / ((scans * rate).sum(axis=0) + _WIDE_PRIOR)
+    hits, scans = _counts(kernels, _NEAR)
+    pattern = (hits.sum(axis=0) + _NEAR_PRIOR * wide) / ((scans * rate).sum(axis=0) + _NEAR_PRIOR)
     chance = (hits + _CHANCE_PRIOR * rate * pattern) / (scans + _CHANCE_PRIOR)
     return np.clip(chance, _LEAST_CHANCE, 1 - _LEAST_CHANCE)
+
+
+def _counts(kernels: Sequence[Kernel], width: float) -> tuple[np.ndarray, np.ndarray]:
+    """Weighted counts of readings [periods, points, A] and of scans [periods, points, 1]."""
+    hits = np.stack([kernel.sum(width, kernel.period.hits) for kernel in kernels])
+    return hits, np.stack([kernel.sum(width, kernel.period.scans) for kernel in kernels])

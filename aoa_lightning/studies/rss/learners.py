@@ -85,7 +85,7 @@ def nearest(periods: Sequence[Period], options: Options) -> Scores:
 def centre(periods: Sequence[Period]) -> Scores:
     """The scores of always answering with the middle of the survey."""
     scores = Scores.empty(1, len(periods))
-    for learned, tested in zip(*np.tril_indices(len(periods)), strict=True):
+    for learned, tested in np.argwhere(np.tri(len(periods))).tolist():
         period = periods[tested]
         scores.record(learned, tested, period, np.full((1, len(period.test), 2), np.nan))
     return scores

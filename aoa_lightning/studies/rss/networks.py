@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -83,7 +84,7 @@ class Networks:
         self.periods, self.members = len(sequences[0]), len(sequences) * options.seeds
         self.access_points = heard_access_points(p.train for own in sequences for p in own)
         self.budget = options.update_epochs, options.batch_size
-        self._fresh("check")
+        self._fresh("check")  # refuses bad settings before any slow work
 
     def strategy(self, method: str) -> list[Scores]:
         """Each sequence's scores under fine-tuning, training from scratch, or a strategy."""
@@ -125,12 +126,12 @@ class Networks:
         """`first`, fine-tuned on the second period."""
         return train(self.run, f"{self.name}/second", self.first, self._survey(1), *self.budget)
 
-    def _fresh(self, *keys: object, **changes: object) -> FingerprintRegressor:
+    def _fresh(self, *keys: object, **changes: Any) -> FingerprintRegressor:
         torch.manual_seed(self.run.seed_for(self.name, *keys))
         settings = asdict(self.options.network) | changes
         return FingerprintRegressor(list(self.access_points), members=self.members, **settings)
 
-    def _from_scratch(self, method: str, index: int, **changes: object) -> FingerprintRegressor:
+    def _from_scratch(self, method: str, index: int, **changes: Any) -> FingerprintRegressor:
         name, model = f"{self.name}/{method}/{index}", self._fresh(method, index, **changes)
         epochs, batch_size = self.options.epochs, self.options.batch_size
         return train(self.run, name, model, self._survey(index), epochs, batch_size)

@@ -19,7 +19,13 @@ from aoa_lightning.modules.checkpoint import build_module, restore
 from aoa_lightning.modules.fingerprint import FingerprintRegressor
 from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.console import say
-from aoa_lightning.runs.finetune import FinetuneOptions, adapted, before_and_after, mean_error
+from aoa_lightning.runs.finetune import (
+    FinetuneOptions,
+    adapted,
+    before_and_after,
+    finetune,
+    mean_error,
+)
 from aoa_lightning.runs.results import Metric, Results
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.source import Source
@@ -95,7 +101,8 @@ def update(run: Run, source: Source, data: RSSDataModule, options: UpdateOptions
     if options.new_head:
         raise InputError("--new_head is for classifiers; this network gives positions")
     if not (source.models / MAP_FILE).is_file():
-        raise InputError(f"{source.models} has no {MAP_FILE}; name the whole run folder")
+        say(f"{source.models} has no {MAP_FILE}, so only the network is fine-tuned.")
+        return finetune(run, source, data, options)
     before, meta = load_estimator(source.models / MAP_FILE)
     _check_match(before, meta["unit"], data)
     data = _unlearned(before, data)
