@@ -35,7 +35,7 @@ def main(argv: list[str]) -> None:
     entries = unlabelled(args.files, layout) if args.files else _whole_data_set(args)
     check_output(args.out, (".npz",), [path for entry in entries for path in entry.files])
     table = feature_table(open_entries(entries, layout), extractor)
-    columns = {"file": table.recording, "window": table.window, "start": table.start}
+    columns = {"recording": table.recording, "window": table.window, "start": table.start}
     if any(table.tracks):
         columns |= {"track": table.track, "region": table.region, "group": table.group}
     save_arrays(
@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
         "--features",
         "--method",
         help="with commas: music, esprit, bearing, covariance, spectrum (these by default), "
-        "bartlett, capon, root_music, esprit_tls",
+        "bartlett, capon, root_music, esprit_ls",
     )
     parser.add_argument(
         "--device", "--data.device", choices=("auto", "cpu", "cuda"), default="auto"

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from aoa_lightning.io.recording import Recording
     from aoa_lightning.io.stored import Stored
 
-_SPECTRA = 200
+_SPECTRA, _SHOWN_SILENT = 200, 8
 _GEOMETRY = """geometry: line  # or rectangle, circle, positions
 rows: {rows}
 elements: {elements}  # check: antennas in a row
@@ -99,8 +99,11 @@ def _list(stored: "Stored", name: str) -> str:
         return ""
     if found.not_finite:
         _comment(f"    {found.not_finite} values are NaN or infinite")
-    for axis, indices in found.silent.items():
-        _comment(f"    axis {axis} is silent at {indices}: dead antennas, or unused subcarriers")
+    if found.silent:
+        places = ", ".join(found.silent[:_SHOWN_SILENT]) + ", ..." * (
+            len(found.silent) > _SHOWN_SILENT
+        )
+        _comment(f"    silent at {places}: dead antennas, or unused subcarriers")
     return found.dtype.kind
 
 
@@ -138,10 +141,11 @@ def _examine(args: argparse.Namespace, layout: "Layout") -> None:
     import numpy as np
 
     from aoa_lightning.features.extract import Extractor
+    from aoa_lightning.io.recording import natural
 
     out = args.out or Path("spectrum.png")
     check_output(out, (".png", ".pdf", ".svg"), args.files)
-    recording = layout.open(args.files)
+    recording = layout.open(sorted(args.files, key=natural))
     antennas, subcarriers, snapshots = recording.shape
     _comment(
         f"{recording.name}: {antennas} antennas, {subcarriers} subcarriers, {snapshots} snapshots"

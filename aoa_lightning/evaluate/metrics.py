@@ -3,10 +3,18 @@
 import numpy as np
 from scipy.stats import rankdata
 
+from aoa_lightning.evaluate.intervals import Interval, group_interval
+
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Counts ``[true class, predicted class]``."""
     return (truth == classes[:, None]).astype(int) @ (predicted[:, None] == classes)
+
+
+def accuracy_interval(hits: np.ndarray, groups: np.ndarray) -> Interval:
+    """`group_interval`, no wider than it needs to be to cover 0 to 1."""
+    mean, half_width = group_interval(hits, groups)
+    return Interval(mean, float(np.minimum(half_width, max(mean, 1 - mean))))
 
 
 def class_scores(

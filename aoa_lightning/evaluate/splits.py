@@ -78,19 +78,25 @@ def random_folds(labels: ArrayLike, folds: int = 5, seed: int = 0) -> list[Fold]
     return group_folds(np.arange(np.size(labels)), folds, labels, seed)
 
 
-def blocked_split(table: FeatureTable, fold: int = 2, folds: int = 5) -> Fold:
+def blocked_split(
+    table: FeatureTable, fold: int = 2, folds: int = 5, stagger: bool = False
+) -> Fold:
     """Hold out about ``1 / folds`` of each track.
 
     A track with several groups (by default, recordings) gives up whole groups. Any other track is
     cut into contiguous blocks, and the training windows that lie less than one window length
     from a held-out window are left out of both parts.
+
+    A track's ends are harder than its middle. With ``stagger`` each track starts one block later
+    than the one before, so that every fold gets its share of ends.
     """
     held = np.isin(table.group, _held_groups(table, fold, folds))
-    for track in np.unique(table.track):
+    for shift, track in enumerate(np.unique(table.track)):
         rows = np.flatnonzero(table.track == track)
         if not held[rows].any():
             rows = rows[np.lexsort((table.start[rows], table.recording[rows]))]
-            held[rows] = _blocks(table.start[rows], table.span, folds) % folds == fold
+            blocks = _blocks(table.start[rows], table.span, folds)
+            held[rows] = (blocks - shift * stagger) % folds == fold
     train = ~held & ~_near(table, held)
     for track in np.unique(table.track):
         own = table.track == track
@@ -144,8 +150,11 @@ def _held_groups(table: FeatureTable, fold: int, folds: int) -> list[str]:
         if len(remaining) < len(groups):
             continue
         step = min(folds, len(groups))
-        for group in groups[fold % step :: step]:
-            if all(others != {group} for others in left):
+        chosen = groups[fold % step :: step]
+        for turn, group in enumerate([*chosen, *groups]):
+            if turn >= len(chosen) and len(remaining) < len(groups):
+                break  # the others are only for when none of the chosen could be spared
+            if all(len(others) > 1 or group not in others for others in left):
                 held.append(group)
                 for others in left:
                     others.discard(group)

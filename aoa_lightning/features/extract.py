@@ -69,6 +69,11 @@ class Extractor:
         notes = [stream.cut_note(recording, self.layout), self._dead_note(np.concatenate(dead))]
         return Extracted(features, [n for n in (*notes, _invalid_note(features)) if n])
 
+    def of_white_noise(self, kind: str) -> np.ndarray:
+        """The ``covariance`` or ``spectrum`` features ``[width]`` when there is no signal."""
+        rows, elements = self.keep.shape
+        return self._logarithms(np.tile(np.eye(elements), (1, rows, 1, 1)))[kind][0]
+
     def _angles(self, cov: np.ndarray) -> dict[str, np.ndarray]:
         parts = [(cov, self.array)]
         if not self.keep.all():
@@ -87,9 +92,9 @@ class Extractor:
         if "bearing" not in self.kinds:
             return {}
         cov = np.where(self.keep[:, :, None] & self.keep[:, None, :], pooled, 0)
-        found = doa.music(
-            doa.pool(cov) if self.layout.pool_rows else cov, self.array, device=self.device
-        )
+        if self.layout.pool_rows is not False:
+            cov = doa.pool(cov)
+        found = doa.music(cov, self.array, device=self.device)
         return {"bearing": found.angles_deg.reshape(len(cov), -1)}
 
     def _logarithms(self, pooled: np.ndarray) -> dict[str, np.ndarray]:
@@ -98,7 +103,7 @@ class Extractor:
             return {}
         # Each row takes its own logarithm, so rows need no common phase reference.
         logs = [log_covariance(pooled[:, row], keep) for row, keep in enumerate(self.keep)]
-        if self.layout.pool_rows:
+        if self.layout.pools_rows:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", RuntimeWarning)  # a window with no valid row
                 logs = [LogCovariance(*(np.nanmean(part, 0) for part in zip(*logs, strict=True)))]

@@ -11,6 +11,8 @@ from aoa_lightning.doa.arrays import SPEED_OF_LIGHT_M_S
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.storage import Storage
 
+_MAX_SEPARATE_FEATURES = 256
+
 
 @dataclass(frozen=True, kw_only=True)
 class Layout(Storage):
@@ -35,7 +37,8 @@ class Layout(Storage):
         drop_antennas: Antennas to leave out, such as dead ones.
         drop_subcarriers: Subcarriers to leave out, such as guards.
         calibration: A file that `doa.Calibration` saved, or gains as [real, imaginary] pairs.
-        pool_rows: Average covariance features over the rows. Turn it off if they stand apart.
+        pool_rows: Average covariance features over the rows. By default, if they would
+            otherwise number over 256. Set it to false for rows that stand apart.
         window: Snapshots in a window.
         hop: Snapshots from one window to the next. By default, half a window.
     """
@@ -57,7 +60,7 @@ class Layout(Storage):
     drop_antennas: list[int] | None = None
     drop_subcarriers: list[int] | None = None
     calibration: str | list[Any] | None = None
-    pool_rows: bool = True
+    pool_rows: bool | None = None
     window: int = 256
     hop: int | None = None
 
@@ -80,6 +83,12 @@ class Layout(Storage):
     @property
     def antennas(self) -> int:
         return self.rows * (self.elements or len(self.positions_m or ()))
+
+    @property
+    def pools_rows(self) -> bool:
+        if self.pool_rows is None:
+            return self.antennas**2 > _MAX_SEPARATE_FEATURES * self.subarrays
+        return self.pool_rows
 
     def array(self) -> doa.Array:
         """The geometry of one sub-array, before any antenna is dropped."""

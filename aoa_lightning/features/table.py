@@ -21,7 +21,7 @@ class FeatureTable:
             ``bearing``: one MUSIC azimuth, from all rows and subcarriers together.
             ``covariance``: the matrix logarithm of the covariance, ``elements²`` wide.
             ``spectrum``: that logarithm seen from each direction, and its eigenvalues;
-            ``4 * elements`` wide on a line.
+            ``4 * elements`` wide on a line. Both are ``rows`` times wider unless rows are pooled.
         track: Label, as text. Empty for unlabelled files.
         region: ``LoS``, ``NLoS`` or the user's names. ``all`` if the data has none.
         recording: The file, or simulated pass, that the window comes from.

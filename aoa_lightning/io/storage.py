@@ -63,6 +63,8 @@ class Storage:
 
     def open(self, paths: Sequence[Path], name: str | None = None) -> Recording:
         """One recording from its files: parts in time, or one file for each antenna."""
+        metas = {path for path in paths if path.suffix == ".sigmf-meta"}
+        paths = [p for p in paths if p in metas or p.with_suffix(".sigmf-meta") not in metas]
         join = join_channels if self.file_per_antenna else join_in_time
         return join([self._open_file(path) for path in paths], name or str(paths[0]))
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -113,16 +114,18 @@ def _mat(path: Path) -> list[Stored]:
         return _hdf5(path, matlab=True)
     import scipy.io
 
-    def fetch(key: str, _: Index) -> np.ndarray:
-        return scipy.io.loadmat(path, variable_names=[key])[key]
+    def call(function: Callable[..., Any], **options: Any) -> Any:
+        try:
+            return function(path, **options)
+        except (scipy.io.matlab.MatReadError, NotImplementedError) as error:
+            raise ValueError(error) from error
 
-    try:
-        variables = scipy.io.whosmat(path)
-    except scipy.io.matlab.MatReadError as error:
-        raise ValueError(error) from error
+    def fetch(key: str, _: Index) -> np.ndarray:
+        return call(scipy.io.loadmat, variable_names=[key])[key]
+
     return [
         Stored(path, key, shape, kind, partial(fetch, key), whole=True)
-        for key, shape, kind in variables
+        for key, shape, kind in call(scipy.io.whosmat)
     ]
 
 

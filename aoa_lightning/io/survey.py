@@ -8,16 +8,15 @@ import numpy as np
 from aoa_lightning.io.stored import Stored
 
 _SLAB_VALUES = 4 << 20
-_MAX_CHANNELS = 256
-_SILENT = 0.01  # of the median power along an axis
+_SILENT = 0.01  # of the median power
 
 
 class Survey(NamedTuple):
-    """``silent`` lists, for each short axis that has any, the indices 20 dB below the others."""
+    """``silent`` has the parts that lie 20 dB below the rest, written as in ``[3, :, :]``."""
 
     dtype: np.dtype
     not_finite: int
-    silent: dict[int, list[int]]
+    silent: list[str]
 
 
 def survey(stored: Stored) -> Survey | None:
@@ -27,8 +26,7 @@ def survey(stored: Stored) -> Survey | None:
         return None
     longest = int(np.argmax(shape))
     step = max(1, _SLAB_VALUES * shape[longest] // math.prod(shape))
-    power = {a: np.zeros(n) for a, n in enumerate(shape) if a != longest and n <= _MAX_CHANNELS}
-    not_finite = 0
+    not_finite, power = 0, np.zeros(())
     for start in range(0, shape[longest], step):
         values = stored[(*[slice(None)] * longest, slice(start, start + step))]
         if not isinstance(values, np.ndarray) or values.dtype.kind not in "iufc":
@@ -36,10 +34,19 @@ def survey(stored: Stored) -> Survey | None:
         bad = ~np.isfinite(values)
         not_finite += int(bad.sum())
         energy = np.square(np.abs(np.where(bad, 0, values)), dtype=float)
-        for axis, total in power.items():
-            total += energy.sum(tuple(a for a in range(len(shape)) if a != axis))
+        power = power + energy.sum(longest, keepdims=True)
     stored.close()
-    silent = {a: np.flatnonzero(p <= _SILENT * np.median(p)).tolist() for a, p in power.items()}
-    return Survey(
-        values.dtype, not_finite, {axis: found for axis, found in silent.items() if found}
-    )
+    return Survey(values.dtype, not_finite, _silent_parts(power <= _SILENT * np.median(power)))
+
+
+def _silent_parts(silent: np.ndarray) -> list[str]:
+    """Whole silent slices first, then the single places that those leave."""
+    places, left = [], silent.copy()
+    for axis in (axis for axis, length in enumerate(silent.shape) if length > 1):
+        others = tuple(a for a in range(silent.ndim) if a != axis)
+        for index in np.flatnonzero(silent.all(others)):
+            places.append([str(index) if a == axis else ":" for a in range(silent.ndim)])
+            np.moveaxis(left, axis, 0)[index] = False
+    for place in np.argwhere(left):
+        places.append([str(i) if n > 1 else ":" for i, n in zip(place, silent.shape, strict=True)])
+    return [f"[{', '.join(place)}]" for place in places]

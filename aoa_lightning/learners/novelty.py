@@ -10,34 +10,45 @@ from aoa_lightning.evaluate.splits import Fold
 from aoa_lightning.features.table import feature_medians
 
 _MAX_REFERENCES = 20_000
-_QUANTILE, _MARGIN = 0.95, 1.25
+_QUANTILE, _MARGIN = 0.95, 1.1
 
 
 class Novelty:
-    """Flags a window that lies further from its nearest training window than that track's reach.
+    """Flags a window that lies further from all training windows than held-out ones do.
 
-    A track's reach is 1.25 times the 95th percentile of the same distance, measured for its own
-    windows while their block was held out.
+    The distance to the nearest, r, is ``|x - r| / sqrt(|x - o| · |r - o|)``. Being relative to the
+    origin o, it tells mere noise from a weak track. The limit is 1.1 times its 95th percentile
+    over held-out blocks.
+
+    Args:
+        origin: The features of white noise.
     """
 
-    def fit(self, x: np.ndarray, y: np.ndarray, folds: Sequence[Fold]) -> Self:
+    def __init__(self, origin: np.ndarray | float = 0.0) -> None:
+        self.origin = origin
+
+    def fit(self, x: np.ndarray, folds: Sequence[Fold]) -> Self:
         self.fill_ = feature_medians(x)
-        valid = ~np.isnan(x).all(1)
-        x = np.where(np.isnan(x), self.fill_, x)
-        kept = valid & (np.arange(len(x)) % -(-len(x) // _MAX_REFERENCES) == 0)
-        distance = np.full(len(x), np.nan)
-        for train, test in folds:
-            if kept[train].any():
-                distance[test] = pairwise_distances_argmin_min(x[test], x[train[kept[train]]])[1]
-        reach = np.zeros(len(x))
-        for track in np.unique(y[kept]):
-            known = distance[(y == track) & valid & ~np.isnan(distance)]
-            reach[y == track] = _MARGIN * np.quantile(known, _QUANTILE) if len(known) else 0
-        self.references_, self.reach_ = x[kept], reach[kept]
+        valid, points = ~np.isnan(x).all(1), self._points(x)
+        kept = valid & (np.cumsum(valid) % -(-len(x) // _MAX_REFERENCES) == 0)
+        distances = [
+            _distance(points[test], points[train[kept[train]]])[valid[test]]
+            for train, test in folds
+            if kept[train].any()
+        ]
+        known = np.concatenate([[0.0], *distances])
+        self.references_, self.limit_ = points[kept], _MARGIN * np.quantile(known, _QUANTILE)
         return self
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """True for each window that is unlike the training windows, or has no valid feature."""
-        filled = np.where(np.isnan(x), self.fill_, x)
-        nearest, distance = pairwise_distances_argmin_min(filled, self.references_)
-        return (distance > self.reach_[nearest] + 1e-3) | np.isnan(x).all(1)
+        return (_distance(self._points(x), self.references_) > self.limit_) | np.isnan(x).all(1)
+
+    def _points(self, x: np.ndarray) -> np.ndarray:
+        return (np.where(np.isnan(x), self.fill_, x) - self.origin).astype(np.float32)
+
+
+def _distance(points: np.ndarray, references: np.ndarray) -> np.ndarray:
+    nearest, distance = pairwise_distances_argmin_min(points, references)
+    sizes = np.linalg.norm(points, axis=1) * np.linalg.norm(references[nearest], axis=1)
+    return distance / np.sqrt(sizes + 1e-12)

@@ -45,7 +45,7 @@ class ArrayDataModule(RadioDataModule):
         layout: A YAML file of geometry, masks, channel map and calibration.
         features: What the loaders give as x: spectrum, covariance, music or esprit.
         fold: Which fifth of each track, from 0 to 4, is the test set. By default the
-            middle one, or in `aoa run localize` the seed's.
+            middle one, or in `aoa run localize` another for each track and seed.
         batch_size: Of the loaders.
         device: Where angles are computed.
         cache: Keep features in $AOA_CACHE_DIR.
@@ -73,6 +73,7 @@ class ArrayDataModule(RadioDataModule):
         self.window, self.hop, self.layout_file = window, hop, layout
         self.features, self.fold, self.batch_size = features, fold, batch_size
         self.device, self.cache = device, cache
+        self._fold, self._stagger = FOLDS // 2 if fold is None else fold, False
         self._said: set[str] = set()
 
     def default_layout(self) -> Layout:
@@ -119,16 +120,14 @@ class ArrayDataModule(RadioDataModule):
 
     def split_of(self, table: FeatureTable) -> Split:
         """The same split, for a table with another window."""
-        development, test = blocked_split(
-            table, FOLDS // 2 if self.fold is None else self.fold, FOLDS
-        )
+        development, test = blocked_split(table, self._fold, FOLDS, self._stagger)
         train, val = blocked_split(table[development], 1, FOLDS - 1)
         return Split(development[train], development[val], test, development)
 
     def follow_seed(self, seed: int) -> None:
         """Let the seed choose the fold, if the user has not: five seeds then test every window."""
         if self.fold is None:
-            self.fold = seed % FOLDS
+            self._fold, self._stagger = seed % FOLDS, True
             vars(self).pop("split", None)
 
     @property

@@ -9,6 +9,7 @@ import pandas as pd
 
 from aoa_lightning.datamodules.array import ArrayDataModule
 from aoa_lightning.errors import InputError
+from aoa_lightning.features.extract import Extractor
 from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.learners.confidence import sharpened
 from aoa_lightning.learners.novelty import Novelty
@@ -28,10 +29,11 @@ def save_model(
 ) -> None:
     """Fit the chosen pipeline once more and write it, with what tells unknown windows."""
     table = data.table() if search.options.refit else search.table
+    origin = Extractor(data.layout).of_white_noise(_NOVELTY_KIND)
     parts: dict[str, Any] = {
         "hierarchy": search.fit(chosen.hierarchy, chosen.kind, table),
         "power": chosen.power,
-        "novelty": Novelty().fit(table.x(_NOVELTY_KIND), table.track, search.folds_of(table)),
+        "novelty": Novelty(origin).fit(table.x(_NOVELTY_KIND), search.folds_of(table)),
         "regressor": regressor and positions.fit_regressor(regressor, table),
     }
     widths = {kind: table.x(kind).shape[1] for kind in (chosen.kind, _NOVELTY_KIND)}

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from aoa_lightning.datamodules.array import ArrayDataModule
-from aoa_lightning.evaluate.intervals import group_interval
-from aoa_lightning.evaluate.metrics import class_scores
+from aoa_lightning.evaluate.metrics import accuracy_interval, class_scores
 from aoa_lightning.evaluate.splits import random_split, stretches
 from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.learners.classifiers import Classifier
@@ -105,7 +104,7 @@ def _measure(classifier: Any, kind: str, label: str, exam: Exam, folds: Any = ()
     predict_ms = 1e3 * (perf_counter() - trained) / len(exam.test)
     truth, predicted = getattr(exam.test, label), fitted.classes_[probability.argmax(1)]
     return class_scores(truth, predicted, probability, fitted.classes_) | {
-        "accuracy_ci95": group_interval(truth == predicted, stretches(exam.test)).half_width,
+        "accuracy_ci95": accuracy_interval(truth == predicted, stretches(exam.test)).half_width,
         "train_s": trained - started,
         "predict_ms": predict_ms,
     }

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.dummy import DummyClassifier
 
-from aoa_lightning.evaluate.intervals import Interval, group_interval
-from aoa_lightning.evaluate.metrics import class_scores
+from aoa_lightning.evaluate.intervals import Interval
+from aoa_lightning.evaluate.metrics import accuracy_interval, class_scores
 from aoa_lightning.evaluate.splits import TooFewWindows, stretches
 from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.learners.classifiers import Classifier
@@ -110,7 +110,7 @@ def _score(fitted: Hierarchy, kind: str, test: FeatureTable) -> Score:
     predicted, probability = fitted.locate(test.x(kind))
     predict_ms = 1e3 * (perf_counter() - started) / len(test)
     hits = predicted == test.track
-    accuracy = group_interval(hits, stretches(test))
+    accuracy = accuracy_interval(hits, stretches(test))
     overall = class_scores(test.track, predicted, probability, fitted.classes_)
     values = {"all": overall | {"accuracy_ci95": accuracy.half_width, "predict_ms": predict_ms}}
     if len(regions := np.unique(test.region)) > 1:
