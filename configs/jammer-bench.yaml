@@ -8,7 +8,6 @@ methods:
   - replay
   - replay-spectra
   - physics-loss
-  - replay-los
   - ewc
   - mas
   - distillation
@@ -17,4 +16,3 @@ methods:
   - replay@1000
   - finetune
   - joint
-  - default-joint

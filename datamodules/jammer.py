@@ -205,7 +205,7 @@ class JammerIQ(JammerDataModule):
 
     def __init__(
         self,
-        root: str | Path,
+        root: str = ".",
         key: str | None = None,
         label_columns: dict[str, str] | None = None,
         domains: list[str | int] | None = None,

@@ -41,14 +41,6 @@ def depthwise(x: Tensor, kernels: list[Tensor]) -> list[Tensor]:
     return filtered
 
 
-def averaging(steps: int, bins: int, device: torch.device) -> Tensor:
-    """Adaptive average pooling as a matrix, ``[bins, steps]``."""
-    edges = torch.arange(bins + 1, device=device)[:, None] * steps
-    step = torch.arange(steps, device=device)
-    inside = (edges[:-1] < (step + 1) * bins) & (step * bins < edges[1:])
-    return inside / inside.sum(1, keepdim=True)
-
-
 class XceptionModule(nn.Module):
     """Three separable convolutions of a bottleneck, and a max-pool: ``4 · width`` channels."""
 
@@ -76,13 +68,16 @@ class Stage(nn.Module):
         self.shortcut = nn.Linear(channels, 8 * width, bias=False)
         self.norm = nn.BatchNorm1d(8 * width)
 
-    def forward(self, pieces: list[Tensor], pool: Tensor | None = None) -> list[Tensor]:
+    def forward(self, pieces: list[Tensor], pooled_steps: int | None = None) -> list[Tensor]:
         with torch.autocast(pieces[0].device.type, enabled=False):
             weight, bias = self.folded_shortcut(pieces)
         outputs = []
         for x in pieces:
-            y = (self.second(self.first(x)) + functional.linear(x, weight, bias)).relu_()
-            outputs.append(y if pool is None else torch.bmm(pool.expand(len(y), -1, -1), y))
+            y = self.second(self.first(x)) + functional.linear(x, weight, bias)
+            y = y * y.detach().sign().relu_()  # ReLU, whose own backward pass is slower on a CPU
+            if pooled_steps:
+                y = as_series(functional.adaptive_avg_pool2d(as_image(y), (pooled_steps, 1)))
+            outputs.append(y)
         return outputs
 
     def folded_shortcut(self, pieces: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -131,8 +126,7 @@ class XceptionTime(nn.Module):
         pieces = [x.mT.contiguous()]
         if x.device.type == "cpu" and not torch.compiler.is_compiling():
             pieces = list(pieces[0].split(max(1, PIECE_VALUES // (32 * self.width * x.shape[2]))))
-        pool = averaging(x.shape[2], pooled_steps, x.device).to(x) if pooled_steps else None
-        return torch.cat(self.late(self.early(pieces), pool))
+        return torch.cat(self.late(self.early(pieces), pooled_steps))
 
     def forward(self, x: Tensor) -> Tensor:
         steps = self.body(x, self.pooled_steps)

@@ -131,6 +131,7 @@ class Options:
         exemplars = int(match[2] or self.exemplars)
         memory = {
             "capacity": exemplars,
+            "ratio": 0.25,
             "min_los": self.min_los if "los" in words else 0,
         } | (HERDING if "herding" in words else {})
         given = {"replay": memory, "der": memory, "physics": {"weight": self.physics_weight}}
@@ -140,6 +141,8 @@ class Options:
             if word in continual.STRATEGIES
         }
         sizes = [spec["capacity"] for spec in strategies.values() if "capacity" in spec]
+        if match[2] and not sizes:
+            raise InputError(f"method {match[1]} keeps no exemplars; leave out @{match[2]}")
         return Method(name, self._shared() | recipe, strategies, sizes[0] if sizes else None)
 
     def _shared(self) -> dict[str, Any]:
