@@ -1,11 +1,11 @@
 """From a configuration's name or YAML file and command-line overrides to a job."""
 
+import argparse
 import dataclasses
 import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -14,6 +14,7 @@ import yaml
 from jsonargparse import ArgumentError, ArgumentParser
 from lightning.pytorch import Callback
 
+from aoa_lightning import callbacks
 from aoa_lightning.errors import InputError
 from aoa_lightning.runs.folder import OnChange
 from aoa_lightning.runs.hardware import TrainerOptions
@@ -21,6 +22,7 @@ from aoa_lightning.runs.study import Study
 from aoa_lightning.runs.tracking import WandbOptions
 
 _NOT_RECORDED = ("out", "restart", "resume_anyway")
+_SECTIONS = ("data", "trainer", "wandb", "callbacks")
 
 
 @dataclass
@@ -59,7 +61,12 @@ def parse_job(study: Study, options: type, base: Mapping[str, Any], argv: Sequen
     parser.add_argument("--wandb", type=WandbOptions, default=WandbOptions())
     parser.add_argument("--callbacks", type=list[Callback], default=[], help="Added to each fit.")
 
-    config, parsed, built = _parse(parser, base, argv)
+    if base.get("callbacks") or any(word.startswith("--callbacks") for word in argv):
+        for name in callbacks.__all__:  # a short name finds only classes that have been imported
+            getattr(callbacks, name)
+    out, argv = _take("--out", argv)
+    config, parsed, built = _parse(parser, study.data, base, argv)
+    out = out or parsed.out
     if parsed.study != base["study"]:
         raise InputError(f"--study cannot change; use `aoa run {parsed.study}`")
     if parsed.seed < 0:
@@ -76,14 +83,14 @@ def parse_job(study: Study, options: type, base: Mapping[str, Any], argv: Sequen
         trainer=built.trainer,
         wandb=built.wandb,
         callbacks=built.callbacks,
-        out=Path(parsed.out).expanduser() if parsed.out else default_out,
+        out=Path(out).expanduser() if out else default_out,
         on_change="restart" if parsed.restart else "resume" if parsed.resume_anyway else "refuse",
     )
 
 
 def parse_data(kind: type, data: Mapping[str, Any], argv: Sequence[str] = ()) -> Any:
     """The DataModule that a run's ``data`` entry describes, with ``--data.*`` overrides."""
-    return _parse(_parser("aoa predict", kind), {"data": data}, argv, inherit=True)[2].data
+    return _parse(_parser("aoa predict", kind), kind, {"data": data}, argv, inherit=True)[2].data
 
 
 def _parser(program: str, data: type) -> ArgumentParser:
@@ -97,15 +104,31 @@ def _parser(program: str, data: type) -> ArgumentParser:
 
 
 def _parse(
-    parser: ArgumentParser, base: Mapping[str, Any], argv: Sequence[str], inherit: bool = False
+    parser: ArgumentParser,
+    kind: type,
+    base: Mapping[str, Any],
+    argv: Sequence[str],
+    inherit: bool = False,
 ) -> tuple[dict[str, Any], Any, Any]:
-    base, inherit = dict(base), inherit or "source" in base
+    # A section whose lines are all commented out reads as None.
+    base = {k: v for k, v in base.items() if v is not None or k not in _SECTIONS}
+    data = base.get("data", {})
+    if not isinstance(data, str | Mapping):
+        raise InputError(f"data must be a class name, or hold class_path and init_args; got {data}")
+    data = {"class_path": data} if isinstance(data, str) else dict(data)
+    root, argv = _take("--data.root", argv)
     try:
-        if (chosen := _chosen_data(argv)) and base.get("data"):
-            base["data"] = _switch_data(parser, base["data"], chosen, inherit)
-        parsed = parser.parse_args(list(argv), namespace=parser.parse_object(base, defaults=False))
+        if (chosen := _take("--data", argv)[0]) is not None:
+            data = _switch_data(parser, kind, data, chosen, inherit or "source" in base)
+        if root is not None:
+            data["init_args"] = {**(data.get("init_args") or {}), "root": root}
+        # Required options may still follow on the command line.
+        start = parser.parse_object(
+            base | ({"data": data} if data else {}), defaults=False, _skip_validation=True
+        )
+        parsed = parser.parse_args(argv, namespace=start)
         if parsed.data is None:
-            raise InputError("no data was chosen; pass --data=CLASS")
+            raise InputError(f"no data was chosen; pass --data=CLASS, one of {_choices(kind)}")
         if root := parsed.get("data.init_args.root"):
             parsed["data.init_args.root"] = os.path.abspath(os.path.expanduser(root))
         config = json.loads(json.dumps(yaml.safe_load(parser.dump(parsed, skip_unset=False))))
@@ -114,20 +137,42 @@ def _parse(
         raise InputError(f"{error} (see `{parser.prog} --help`)") from error
 
 
-def _chosen_data(argv: Sequence[str]) -> str | None:
-    words = [part for word in argv for part in word.split("=", 1)]
-    return next((b for a, b in pairwise(words) if a == "--data"), None)
+def _take(option: str, argv: Sequence[str]) -> tuple[str | None, list[str]]:
+    """An option's text, and the other words. YAML would read a path "#1" or "a: b" otherwise."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument(option, dest="text")
+    try:
+        found, rest = parser.parse_known_args(argv)
+    except argparse.ArgumentError as error:
+        raise InputError(str(error)) from error
+    if found.text == "":  # most likely an unset shell variable
+        raise InputError(f"{option} is empty; give it a value")
+    return found.text, rest
 
 
-def _switch_data(parser: ArgumentParser, old: Any, chosen: str, inherit: bool) -> Any:
+def _switch_data(
+    parser: ArgumentParser, kind: type, old: dict[str, Any], chosen: str, inherit: bool
+) -> dict[str, Any]:
     """Another class starts from its own defaults, plus a trained model's preprocessing."""
-    old_path = old if isinstance(old, str) else old.get("class_path", "")
-    if old_path.rpartition(".")[2] == chosen.rpartition(".")[2]:
+    if str(old.get("class_path")).rpartition(".")[2] == chosen.rpartition(".")[2]:
         return old
-    new = parser.parse_args([f"--data={chosen}"], defaults=False).data
+    if chosen.isidentifier() and chosen not in (c.__name__ for c in _family(kind)):
+        raise InputError(f"--data={chosen} is not one of {_choices(kind)}, nor a class path")
+    new = parser.parse_args([f"--data={chosen}"], defaults=False, _skip_validation=True).data
+    if new is None:
+        return {}
     kept = getattr(resolve_name(new.class_path), "preprocessing", ()) if inherit else ()
-    arguments = {} if isinstance(old, str) else old.get("init_args", {})
+    arguments = old.get("init_args") or {}
     return {
         "class_path": new.class_path,
         "init_args": {k: arguments[k] for k in kept if k in arguments},
     }
+
+
+def _family(kind: type) -> list[type]:
+    return [kind, *(member for child in kind.__subclasses__() for member in _family(child))]
+
+
+def _choices(kind: type) -> str:
+    names = {member.__name__ for member in _family(kind)}
+    return ", ".join(sorted(n for n in names if n[0] != "_" and not n.endswith("DataModule")))

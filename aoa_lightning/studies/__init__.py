@@ -14,8 +14,10 @@ from aoa_lightning.runs.study import Study
 def find_study(name: str) -> Study:
     """A shipped study by its name, or a user's by the dotted name of its module."""
     shipped = [module.name for module in iter_modules(__path__)]
+    if not (isinstance(name, str) and all(map(str.isidentifier, name.split(".")))):
+        raise InputError(f"study must name a study, as in `study: localize`; got {name!r}")
     try:
-        return import_module(f"{__name__}.{name}" if name in shipped else str(name)).STUDY
+        return import_module(f"{__name__}.{name}" if name in shipped else name).STUDY
     except (ModuleNotFoundError, AttributeError) as error:
         if name in shipped:
             raise
