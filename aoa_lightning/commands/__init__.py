@@ -1,5 +1,7 @@
 """One module per ``aoa`` command. Each exposes ``main(argv)``."""
 
+from pathlib import Path
+
 COMMANDS = {
     "run": "run a study, or continue it from where it stopped",
     "features": "extract angles and covariance features from recordings",
@@ -15,3 +17,8 @@ COMMANDS = {
     "doctor": "check versions, devices, kernels, SLURM and W&B",
 }
 RESUMABLE = ("run", "finetune", "tune", "fit")  # they save when told to stop
+
+
+def user_path(text: str) -> Path:
+    """A path from the command line. The shell leaves the ``~`` in ``--out=~/x`` as it is."""
+    return Path(text).expanduser()

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from aoa_lightning.commands import user_path
 from aoa_lightning.errors import InputError
 from aoa_lightning.runs.folder import CONFIG, finished_summary
 from aoa_lightning.runs.yamls import read_yaml
@@ -18,7 +19,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("run", type=Path, help="the run folder")
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE")
     parser.add_argument(
-        "--out", type=Path, default=Path("predictions.csv"), help="the CSV to write"
+        "--out", type=user_path, default=Path("predictions.csv"), help="the CSV to write"
     )
     args, overrides = parser.parse_known_args(argv)
     finished_summary(args.run)

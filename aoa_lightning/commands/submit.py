@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import fields, replace
+from datetime import datetime
 from pathlib import Path
 
 import platformdirs
@@ -14,7 +15,7 @@ from aoa_lightning.runs.fanout import fan_out
 from aoa_lightning.runs.slurm import Site, script, submit
 from aoa_lightning.runs.yamls import read_config, read_yaml
 
-_ON_SEVERAL_RANKS = ("run", "finetune", "fit", "validate", "test", "tune")
+_ON_SEVERAL_RANKS = ("run", "finetune", "fit", "validate", "test")
 
 
 def main(argv: list[str]) -> None:
@@ -28,7 +29,10 @@ def main(argv: list[str]) -> None:
         raise InputError(f"no command {command[0]!r}; choose from {', '.join(COMMANDS)}")
     site = Site(**{field.name: args[field.name] for field in fields(Site)})
     if site.nodes * site.tasks > 1 and command[0] not in _ON_SEVERAL_RANKS:
-        raise InputError(f"{command[0]} runs as one process; pass --nodes=1 --tasks_per_node=1")
+        more = " --workers=N" * (command[0] == "tune")
+        raise InputError(
+            f"{command[0]} runs as one process; pass --nodes=1 --tasks_per_node=1{more}"
+        )
     plan = fan_out(
         command, args.seeds or (), args.configs or (), args.recordings or (), args.workers
     )
@@ -37,8 +41,11 @@ def main(argv: list[str]) -> None:
             read_config(task[1])  # a misspelt name fails here, not after the wait in the queue
     scripts = [script(site, plan.tasks, resumable=command[0] in RESUMABLE)]
     if plan.gather:
-        single = replace(site, nodes=1, tasks_per_node=1, gpus=min(site.gpus, 1), time="00:20:00")
-        scripts.append(script(single, [plan.gather], resumable=False))
+        time = "00:20:00" if site.limit_s > 20 * 60 else site.time
+        single = replace(site, nodes=1, tasks_per_node=1, gpus=min(site.gpus, 1), time=time)
+        # A task that fails may leave an earlier submission's results in its place.
+        now = datetime.now().astimezone().isoformat(timespec="seconds")
+        scripts.append(script(single, [[*plan.gather, f"--since={now}"]], resumable=False))
     if args.dry_run:
         print("\n# After all tasks have ended:\n".join(scripts), end="")
         return
@@ -68,7 +75,7 @@ def _parse(argv: list[str]) -> Namespace:
     parser.add_class_arguments(Site)
     try:
         chosen = parser.parse_args(argv).profile or os.environ.get("AOA_SITE")
-        path = Path(chosen or default)
+        path = Path(chosen or default).expanduser()
         # As text, because YAML reads 12:00:00 as a number in base 60, and an account 007 as 7.
         profile = read_yaml(path, yaml.BaseLoader) if chosen or path.exists() else {}
         return parser.parse_args(argv, namespace=parser.parse_object(profile, defaults=False))

@@ -2,12 +2,13 @@
 
 import argparse
 import math
-from pathlib import Path
 from typing import Any
 
 import yaml
 
+from aoa_lightning.commands import user_path
 from aoa_lightning.errors import InputError
+from aoa_lightning.runs.changes import flatten
 from aoa_lightning.runs.yamls import read_config, read_yaml
 
 DEFAULT_BUDGET = 20
@@ -31,6 +32,7 @@ def main(argv: list[str]) -> None:
     direction = args.direction or direction
     if not (key and direction):
         raise InputError("pass both --objective (a headline key) and --direction")
+    spec = _with_real_ranges(spec, flatten(base.config))
     size = Space(spec).size
     listed = all(isinstance(entry, list) for entry in spec.values())
     sweep = Sweep(
@@ -65,13 +67,23 @@ def _parser() -> argparse.ArgumentParser:
     add("--direction", choices=["minimize", "maximize"])
     add("--prune_on", metavar="CURVE", help="end trials that fall behind on this history.csv curve")
     add("--prune_mode", choices=["min", "max"], default="min", help="which way that curve is good")
-    add("--out", type=Path, help="the folder that the workers share")
+    add("--out", type=user_path, help="the folder that the workers share")
     return parser
+
+
+def _with_real_ranges(spec: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """``{low: 0, high: 1}`` means every number between, if the option is a real number."""
+    return {
+        name: {key: float(end) if type(end) is int else end for key, end in entry.items()}
+        if isinstance(entry, dict) and isinstance(options.get(name), float)
+        else entry
+        for name, entry in spec.items()
+    }
 
 
 def _read_space(text: str) -> Any:
     if not text.lstrip().startswith("{"):
-        return read_yaml(Path(text))
+        return read_yaml(user_path(text))
     try:
         return yaml.safe_load(text)
     except yaml.YAMLError as error:

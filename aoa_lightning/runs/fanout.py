@@ -68,10 +68,10 @@ def _check(name: str, words: Sequence[str], seeds: Sequence[int], configs: Seque
 def _pop_out(words: list[str]) -> Path | None:
     for index, word in enumerate(words):
         if word.startswith("--out="):
-            return Path(words.pop(index).removeprefix("--out="))
+            return Path(words.pop(index).removeprefix("--out=")).expanduser()
         if word == "--out" and index + 1 < len(words):
             del words[index]
-            return Path(words.pop(index))
+            return Path(words.pop(index)).expanduser()
     return None
 
 

@@ -1,10 +1,13 @@
 """One Lightning fit from start or checkpoint to its end, and passes over batches without one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
 from torch import Tensor
 
 from aoa_lightning.errors import InputError
@@ -36,21 +39,21 @@ def fit(
     if finished is None:
         quiet_libraries()
         last = resume.folder / LAST
-        trainer = Trainer(
-            **hardware.trainer_arguments(),
-            max_epochs=epochs,
-            logger=history,
-            callbacks=callbacks,
-            default_root_dir=resume.folder,
-            limit_val_batches=0 if val is None or not val.rows else None,
-            num_sanity_val_steps=0,
-            use_distributed_sampler=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-        )
         start = last if ranks.from_first(last.exists) else None
-        trainer.fit(module.train(), train, val, ckpt_path=start, weights_only=True)
+        with _explained(name):
+            Trainer(
+                **hardware.trainer_arguments(),
+                max_epochs=epochs,
+                logger=history,
+                callbacks=callbacks,
+                default_root_dir=resume.folder,
+                limit_val_batches=0 if val is None or not val.rows else None,
+                num_sanity_val_steps=0,
+                use_distributed_sampler=False,
+                enable_checkpointing=any(isinstance(other, Checkpoint) for other in callbacks),
+                enable_progress_bar=False,
+                enable_model_summary=False,
+            ).fit(module.train(), train, val, ckpt_path=start, weights_only=True)
         module.trainer = None  # or copies of the module would carry the Trainer and its data
         module.zero_grad()
         if hardware.distributed:  # each rank has batch statistics of its own
@@ -80,6 +83,21 @@ def apply(
     if isinstance(parts[0], Tensor):
         return torch.cat(parts)
     return {key: torch.cat([part[key] for part in parts]) for key in parts[0]}
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    """Lightning's refusals of a user's trainer options, callbacks or --resume-anyway."""
+    try:
+        yield
+    except MisconfigurationException as error:
+        raise InputError(f"{name} cannot train with these options: {error}") from error
+    except RuntimeError as error:
+        if str(error).startswith("Early stopping conditioned"):
+            raise InputError(f"{name}: {error}") from error
+        if str(error).startswith("Error(s) in loading state_dict"):
+            raise InputError(f"{name} was saved with another network; pass --restart") from error
+        raise
 
 
 def _moved(value: Any, device: torch.device) -> Any:

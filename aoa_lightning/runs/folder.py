@@ -2,7 +2,10 @@
 
 import fcntl
 import json
+import os
+import re
 import secrets
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
@@ -13,7 +16,7 @@ import yaml
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.atomic import PARTIAL_PREFIX, write_text
-from aoa_lightning.io.digest import code_digest
+from aoa_lightning.io.digest import code_digest, digest, files_digest
 from aoa_lightning.runs.changes import budgets, differences
 from aoa_lightning.runs.signals import slurm_job
 
@@ -40,6 +43,11 @@ def locked(path: Path, wait: bool = False) -> Iterator[None]:
             raise BusyError(
                 f"another process is writing {path.parent}; wait for it, or choose another --out"
             ) from error
+        except OSError as error:
+            raise InputError(
+                f"cannot lock {path.parent} ({error.strerror}); choose an --out on a file system "
+                "that has locks"
+            ) from error
         yield
 
 
@@ -50,12 +58,13 @@ def open_folder(
     old = read_json(folder / RECORD) if (folder / RECORD).exists() else None
     job = slurm_job()
     # A requeued job repeats its command line, and must not restart a second time.
-    if old and on_change == "restart" and not (job and old["restarted_by_job"] == job):
+    requeued = job and os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
+    if old and on_change == "restart" and not (requeued and old["restarted_by_job"] == job):
         _set_aside(folder, keep={LOCK, *old["other_files"]})
         old = None
     record = old or _new_record(folder, job if on_change == "restart" else None)
-    current = {"config": config, "data_fingerprint": fingerprint, "code": code_digest()}
-    started = old and any((folder / name).exists() for name in _OURS if name != CONFIG)
+    current = {"config": config, "data_fingerprint": fingerprint, "code": _code(config)}
+    started = old and {*os.listdir(folder)} - {LOCK, RECORD, CONFIG, "wandb", *old["other_files"]}
     changes = _changes(record, current) if started else []
     if changes and on_change != "resume":
         shown = "; ".join(changes[:4]) + (f"; {len(changes) - 4} more" if changes[4:] else "")
@@ -64,8 +73,8 @@ def open_folder(
             "kept beside it), --resume-anyway to reuse its finished stages, or another --out"
         )
     if old and (changes or budgets(old["config"]) != budgets(config)):
-        for name in _RESULTS:
-            (folder / name).unlink(missing_ok=True)
+        for path in [*map(folder.joinpath, _RESULTS), *folder.glob("figures/[0-9][0-9]-*")]:
+            path.unlink(missing_ok=True)
     record |= current | {"resumed_despite": [*record["resumed_despite"], *changes]}
     write_json(folder / RECORD, record)
     write_text(folder / CONFIG, yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True))
@@ -121,6 +130,14 @@ def _new_record(folder: Path, restarted_by_job: str | None) -> dict[str, Any]:
     }
 
 
+def _code(config: Mapping[str, Any]) -> str:
+    """Digest of this package, and of the files that define a user's own classes or study."""
+    paths = re.findall(r'"(?:class_path|study)": "([\w.]+)"', json.dumps(config))
+    modules = [sys.modules.get(p) or sys.modules.get(p.rpartition(".")[0]) for p in sorted(paths)]
+    files = [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
+    return digest(code_digest(), files_digest(files))
+
+
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     phrases = {"data_fingerprint": "the data has changed", "code": "the code has changed"}
     changed = [phrase for key, phrase in phrases.items() if old[key] != new[key]]
@@ -136,3 +153,4 @@ def _set_aside(folder: Path, keep: set[str]) -> None:
     for path in sorted(folder.iterdir(), key=lambda p: (p.name == RECORD, p.name != SUMMARY)):
         if path.name not in keep:
             path.rename(aside / path.name)
+    print(f"The old run is now {aside}", file=sys.stderr)

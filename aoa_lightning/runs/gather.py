@@ -20,13 +20,13 @@ from aoa_lightning.runs.results import Metric, Results, Section
 from aoa_lightning.runs.yamls import read_yaml
 
 _KEYS = ["method", "split", "scope", "metric"]
-_AS_TEXT: dict[str, Any] = {"dtype": str, "keep_default_na": False}
 
 
 def gather_runs(folders: Sequence[Path], out: Path, note: str) -> tuple[Results, str]:
     """Intervals over runs that differ only in their seed. Other runs are set side by side."""
     summaries = {folder: finished_summary(folder) for folder in folders}
-    groups = _group(summaries)
+    settings = {folder: _settings(folder, summary) for folder, summary in summaries.items()}
+    groups = _group(settings)
     alone = len(groups) == 1
     headlines = {
         label: pd.DataFrame([summaries[folder]["headline"] for folder in members], dtype=float)
@@ -38,7 +38,7 @@ def gather_runs(folders: Sequence[Path], out: Path, note: str) -> tuple[Results,
     outcome = (
         f"Over {len(folders)} seed{'s' * (len(folders) > 1)}: {shown}."
         if alone
-        else f"{len(groups)} settings compared."
+        else f"{len(groups)} settings compared, which differ in {_varying(settings)}."
     )
     results = Results(
         verdict=f"{outcome} Intervals are 95%, over seeds.{note}",
@@ -72,7 +72,7 @@ def gather_runs(folders: Sequence[Path], out: Path, note: str) -> tuple[Results,
 
 def gather_files(paths: Sequence[Path], out: Path, note: str) -> tuple[Results, str]:
     """List feature files and prediction tables, and join the tables into ``all.csv``."""
-    tables = {path: pd.read_csv(path, **_AS_TEXT) for path in paths if path.suffix == ".csv"}
+    tables = {path: _read_csv(path) for path in paths if path.suffix == ".csv"}
     if tables:
         write_csv(out / "all.csv", pd.concat(tables.values()))
     contents = [f"{len(tables[path])} rows" if path in tables else _shapes(path) for path in paths]
@@ -86,13 +86,25 @@ def gather_files(paths: Sequence[Path], out: Path, note: str) -> tuple[Results, 
     return results, "measured"
 
 
-def _group(summaries: Mapping[Path, Mapping[str, Any]]) -> dict[str, list[Path]]:
-    """Runs by the options that set them apart."""
-    configs = {folder: read_yaml(folder / CONFIG) for folder in summaries}
+def _settings(folder: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
+    if not (folder / CONFIG).is_file():
+        raise InputError(f"{folder} is a gathered report; name the runs themselves")
+    made_from = {"the data": summary["data_fingerprint"], "the code": summary.get("code")}
+    return essentials(read_yaml(folder / CONFIG)) | made_from
+
+
+def _varying(by_run: Mapping[Path, Mapping[str, Any]]) -> str:
+    settings = list(by_run.values())
+    names = dict.fromkeys(name for one in settings for name in one if name != "seed")
+    found = [name for name in names if any(s.get(name) != settings[0].get(name) for s in settings)]
+    return ", ".join(found[:5]) + (f" and {len(found) - 5} more" if found[5:] else "")
+
+
+def _group(configs: Mapping[Path, dict[str, Any]]) -> dict[str, list[Path]]:
+    """Runs by the settings that set them apart."""
     members: dict[str, list[Path]] = {}
     for folder, config in configs.items():
-        settings = essentials(config) | {"seed": None}
-        key = digest(settings, summaries[folder]["data_fingerprint"], summaries[folder].get("code"))
+        key = digest(config | {"seed": None})
         for other in members.setdefault(key, []):
             if configs[other]["seed"] == config["seed"]:
                 raise InputError(f"{other} and {folder} are the same run, which would count twice")
@@ -106,8 +118,15 @@ def _group(summaries: Mapping[Path, Mapping[str, Any]]) -> dict[str, list[Path]]
     return dict(zip(labels, members.values(), strict=True))
 
 
+def _read_csv(path: Path) -> pd.DataFrame:
+    try:
+        return pd.read_csv(path, dtype=str, keep_default_na=False)
+    except ValueError as error:
+        raise InputError(f"{path} is not a table that aoa wrote ({error})") from error
+
+
 def _metrics(folder: Path) -> pd.DataFrame:
-    rows = pd.read_csv(folder / "metrics.csv", **_AS_TEXT)
+    rows = _read_csv(folder / "metrics.csv")
     return rows.assign(value=pd.to_numeric(rows["value"], errors="coerce"), run=str(folder))
 
 

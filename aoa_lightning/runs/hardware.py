@@ -11,6 +11,7 @@ from lightning.fabric.plugins.environments import (
     SLURMEnvironment,
     TorchElasticEnvironment,
 )
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.strategies import DDPStrategy
 
 from aoa_lightning.errors import InputError
@@ -38,6 +39,11 @@ class TrainerOptions:
     log_every_n_steps: int = 50
     checkpoint_every_s: float = 30.0
 
+    def __post_init__(self) -> None:
+        for name in ("devices", "num_nodes", "log_every_n_steps", "gradient_clip_val"):
+            if (value := getattr(self, name)) is not None and value <= 0:
+                raise InputError(f"trainer.{name} must be above 0; got {value}")
+
 
 class Hardware:
     """Where this process trains."""
@@ -52,6 +58,8 @@ class Hardware:
         processes = _launched("WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
         self.devices = options.devices or max(1, processes // self.nodes)
         self.distributed = self.nodes * self.devices > 1
+        if self.nodes > 1 and processes == 1:  # it would wait half an hour for the other nodes
+            raise InputError(f"trainer.num_nodes={self.nodes} needs srun or torchrun to start them")
 
     @property
     def device(self) -> torch.device:
@@ -63,7 +71,7 @@ class Hardware:
         if self.distributed and not torch.distributed.is_initialized():
             try:
                 Fabric(**self._placement(), strategy="ddp").launch()
-            except ValueError as error:
+            except (ValueError, MisconfigurationException) as error:
                 raise InputError(str(error)) from error
 
     def trainer_arguments(self) -> dict[str, Any]:

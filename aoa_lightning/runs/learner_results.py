@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from aoa_lightning.callbacks.base import LearnerCallback
 from aoa_lightning.modules.passthrough import Passthrough
 from aoa_lightning.runs.results import Metric, Results, Section
 from aoa_lightning.runs.run import Run
@@ -16,6 +17,7 @@ def add_learner_results(run: Run, data: Any, results: Results) -> None:
 
     In a study that trains no network, the callbacks get one pass over the DataModule's batches.
     """
+    run.callbacks = [other for other in run.callbacks if isinstance(other, LearnerCallback)]
     if run.callbacks and not any(_MARK in curve for curve, _, _ in run.history):
         run.fit("features", Passthrough, data.train_dataloader(), data.val_dataloader(), epochs=1)
     last = {curve: value for curve, _, value in run.history if _MARK in curve}

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import torch
 from lightning.pytorch import Callback, LightningModule
 
+from aoa_lightning.errors import InputError
 from aoa_lightning.io.atomic import atomic
 from aoa_lightning.io.digest import digest
 from aoa_lightning.modules.checkpoint import module_checkpoint, write_checkpoint
@@ -225,7 +226,10 @@ class Run:
     @staticmethod
     def _load(path: Path) -> Any:
         content = ranks.from_first(lambda: path.read_bytes() if path.exists() else None)
-        return None if content is None else pickle.loads(content)
+        try:
+            return None if content is None else pickle.loads(content)
+        except Exception as error:  # a class that has moved, or a library's new version
+            raise InputError(f"cannot continue from {path} ({error}); pass --restart") from error
 
     @staticmethod
     def _store(path: Path, value: object) -> None:

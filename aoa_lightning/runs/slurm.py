@@ -1,5 +1,7 @@
 """Job scripts for a site's SLURM, and their submission. Every word of a command is quoted."""
 
+import math
+import os
 import re
 import shlex
 import subprocess
@@ -11,6 +13,7 @@ from pathlib import Path
 from aoa_lightning.errors import InputError
 
 MAX_TASKS = 1000  # SLURM's default MaxArraySize
+_EARLY_S = 60  # SLURM may signal so much earlier than it was asked to
 
 
 @dataclass
@@ -51,6 +54,21 @@ class Site:
     python: str | None = None
     logs: str = "runs/logs"
 
+    def __post_init__(self) -> None:
+        self.logs = os.path.expanduser(self.logs)
+        self.python = self.python and os.path.expanduser(self.python)
+
+    @property
+    def limit_s(self) -> float:
+        """``time`` in seconds; infinite if it sets no limit, or is for sbatch to refuse."""
+        if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", self.time):
+            return math.inf
+        days, _, clock = self.time.rpartition("-")
+        parts = [int(part) for part in clock.split(":")]
+        units = (3600, 60, 1) if days or len(parts) == 3 else (60, 1)
+        seconds = sum(part * unit for part, unit in zip(parts, units, strict=False))
+        return int(days or 0) * 86400 + seconds or math.inf
+
     @property
     def tasks(self) -> int:
         """Processes per node."""
@@ -61,6 +79,11 @@ def script(site: Site, commands: Sequence[Sequence[str]], resumable: bool = True
     """A script that runs one ``aoa`` command, or an array with one command per task."""
     if len(commands) > MAX_TASKS:
         raise InputError(f"an array has at most {MAX_TASKS} tasks; this one has {len(commands)}")
+    if resumable and site.limit_s <= site.warn_s + _EARLY_S:
+        raise InputError(
+            f"time={site.time} leaves no time to work, so the job would requeue for ever: make it "
+            f"longer than warn_s={site.warn_s} seconds plus a minute, or lower --warn_s"
+        )
     array = len(commands) > 1
     options = {
         "job-name": f"aoa-{commands[0][0]}",

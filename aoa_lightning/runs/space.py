@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -18,6 +19,7 @@ from aoa_lightning.errors import InputError
 
 Distribution = CategoricalDistribution | IntDistribution | FloatDistribution
 _DRAWS = 10
+_EXPONENT = re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+")  # YAML reads 1e-4 as text
 
 
 class Space:
@@ -75,8 +77,7 @@ def overrides(point: Mapping[str, Any]) -> list[str]:
 
 def _distribution(name: str, entry: Any) -> Distribution:
     if isinstance(entry, list) and entry:
-        plain = [v if type(v) in (str, int, float) else json.dumps(v) for v in entry]
-        return CategoricalDistribution(list(dict.fromkeys(plain)))
+        return CategoricalDistribution(list(dict.fromkeys(map(_choice, entry))))
     try:
         return _range(**entry)
     except (TypeError, ValueError) as error:
@@ -86,10 +87,16 @@ def _distribution(name: str, entry: Any) -> Distribution:
         ) from error
 
 
+def _choice(value: Any) -> str | int | float:
+    if isinstance(value, str):
+        return float(value) if _EXPONENT.fullmatch(value) else value
+    return value if type(value) in (int, float) else json.dumps(value, default=str)
+
+
 def _range(low: Any, high: Any, log: bool = False) -> Distribution:
     if isinstance(low, int) and isinstance(high, int):
         return IntDistribution(low, high, log=log)
-    return FloatDistribution(float(low), float(high), log=log)  # YAML reads 1e-4 as text
+    return FloatDistribution(float(low), float(high), log=log)
 
 
 def _values(distribution: Distribution) -> Sequence[Any] | None:

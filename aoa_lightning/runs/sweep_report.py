@@ -1,5 +1,6 @@
 """The outcome of a sweep: its best configuration, and a report of all trials."""
 
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -56,9 +57,16 @@ def write_sweep(
         grid = table.pivot(index=names[0], columns=names[1], values=objective)
         title = f"{objective} by {names[0]} (rows) and {names[1]} (columns)"
         sections.insert(0, Section(title, table=grid))
+    ends = table["state"].value_counts()
+    lost = "".join(
+        f" {ends[state]} {words}."
+        for state, words in (("pruned", "pruned"), ("fail", "failed"))
+        if state in ends
+    )
+    command = shlex.join(["aoa", "run", str(folder / "best.yaml")])
     results = Results(
         verdict=f"Trial {best.number} of {len(trials)} is best, with {objective} {best.value:.4g} "
-        f"at {' '.join(overrides(best.params))}. Repeat it with `aoa run {folder / 'best.yaml'}`.",
+        f"at {' '.join(overrides(best.params))}.{lost} Repeat it with `{command}`.",
         headline={objective: best.values[0], "trials": len(trials)},
         table=ranked.head(5),
         metrics=[

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from aoa_lightning.errors import InputError
 from aoa_lightning.runs import ranks
 from aoa_lightning.runs.console import say
 from aoa_lightning.runs.report import figure_path, shown_table
@@ -37,6 +38,13 @@ class WandbOptions:
     tags: list[str] = field(default_factory=list)
     offline: bool = False
     models: bool = True
+
+    def __post_init__(self) -> None:
+        if self.project and (len(self.project) > 128 or set(self.project) & set("/\\#?%:")):
+            raise InputError(
+                f"wandb.project={self.project!r} must be at most 128 characters, none of "
+                "/ \\ # ? % : (a team goes in --wandb.entity)"
+            )
 
 
 class Tracker:
@@ -83,7 +91,7 @@ class Tracker:
         try:
             yield
         except Exception as error:
-            say(f"W&B failed ({error}). The run goes on, and its folder is complete.")
+            _mention(error)
             self._run = None
 
 
@@ -92,15 +100,22 @@ def track(
     options: WandbOptions, folder: Path, run_id: str, config: Mapping[str, Any]
 ) -> Iterator[Tracker]:
     """Rank 0's W&B run. It is finished however the block ends, so a requeue loses no rows."""
-    run = _start(options, folder, run_id, config) if options.project and not ranks.rank() else None
-    exit_code = 1
+    run, exit_code = None, 1
+    if options.project and not ranks.rank():
+        try:
+            run = _start(options, folder, run_id, config)
+        except Exception as error:
+            _mention(error)
     try:
         yield Tracker(run, folder, options.models)
         exit_code = 0
     finally:
         if run is not None:
             offline, files = run.offline, Path(run.dir).parent
-            run.finish(exit_code)
+            try:
+                run.finish(exit_code)
+            except Exception as error:  # SLURM signals W&B's own process too
+                _mention(error)
             if offline:
                 say(f"W&B logged offline. To upload: wandb sync {shlex.quote(str(files))}")
 
@@ -112,6 +127,11 @@ def has_key() -> bool:
     variables = ("WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE")
     host = os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
     return any(map(os.environ.get, variables)) or read_netrc_auth(host=host) is not None
+
+
+def _mention(error: Exception) -> None:
+    cause = " ".join(str(error).split()) or type(error).__name__
+    say(f"W&B failed ({cause}). The run does not need it: its folder is the record.")
 
 
 def _start(options: WandbOptions, folder: Path, run_id: str, config: Mapping[str, Any]) -> Any:

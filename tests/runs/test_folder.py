@@ -1,10 +1,14 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from aoa_lightning.errors import InputError
 from aoa_lightning.runs import folder as folders
+from aoa_lightning.runs.yamls import read_config
+from aoa_lightning.studies import make_job
 from tests.runs import toy
 from tests.runs.support import TOY, assert_same_run, finish, start, summary
 
@@ -56,10 +60,45 @@ def test_changed_data_and_code_are_named(aoa, done, capsys, monkeypatch):
 
 def test_restart_keeps_the_old_run_and_happens_once_per_job(aoa, done, reference, monkeypatch):
     monkeypatch.setenv("SLURM_JOB_ID", "7")
-    for _ in range(2):
+    for _ in range(2):  # typed twice in one interactive allocation
         assert aoa("run", TOY, f"--out={done}", "--lr=0.01", "--restart") == 0
-    assert sorted(path.name for path in done.parent.iterdir()) == ["run", "run.old-1"]
+    monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
+    assert aoa("run", TOY, f"--out={done}", "--lr=0.01", "--restart") == 0
+    assert sorted(path.name for path in done.parent.iterdir()) == ["run", "run.old-1", "run.old-2"]
     assert_same_run(done.with_name("run.old-1"), reference)
+
+
+def test_any_progress_is_guarded(tmp_path):
+    folders.open_folder(tmp_path, {"lr": 1}, "", "refuse")
+    folders.open_folder(tmp_path, {"lr": 2}, "", "refuse")
+    (tmp_path / "last.ckpt").touch()
+    with pytest.raises(InputError, match="lr was 2"):
+        folders.open_folder(tmp_path, {"lr": 3}, "", "refuse")
+
+
+def test_a_users_own_code_is_guarded(aoa, tmp_path, monkeypatch, capsys):
+    code = tmp_path / "own_blobs.py"
+    code.write_text("from tests.runs.toy import Blobs\nclass Own(Blobs): pass\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    command = ["run", TOY, "--data=own_blobs.Own", f"--out={tmp_path / 'run'}"]
+    assert aoa(*command) == 0
+    code.write_text(f"{code.read_text()}Own.extra = 1\n")
+    assert aoa(*command) == 2
+    assert "the code has changed" in capsys.readouterr().err
+
+
+class Files(toy.Blobs):
+    def __init__(self, root: str, width: int):
+        super().__init__()
+        self.root = root
+
+
+@pytest.mark.parametrize("text", ["2024", "#1", "a: b", "null", "[a]"])
+def test_paths_stay_text_and_required_options_may_follow(text):
+    words = ["--data=Files", f"--data.root={text}", "--data.width=1", "--out", text]
+    job = make_job(read_config(TOY), words)
+    assert job.out == Path(text)
+    assert job.data.root == make_job(job.config).data.root == str(Path(text).absolute())
 
 
 def test_a_users_files_are_neither_overwritten_nor_moved(aoa, tmp_path, capsys):
@@ -84,7 +123,11 @@ def test_a_second_writer_is_refused(done):
         (["run", TOY, "--epoch=1"], "--epoch=1"),
         (["run", TOY, "--epochs=many"], "epochs"),
         (["run", TOY, "--data.colour=1"], "colour"),
-        (["run", TOY, "--data=Nothing"], "Nothing"),
+        (["run", TOY, "--data=Nothing"], "not one of Blobs"),
+        (["run", TOY, "--out="], "--out is empty"),
+        (["run", TOY, "--trainer.devices=0"], "trainer.devices"),
+        (["run", TOY, "--trainer.num_nodes=2"], "needs srun"),
+        (["run", TOY, "--wandb.project=team/radio"], "--wandb.entity"),
         (["run", "nothing"], "neither a YAML file"),
         (["nothing"], "no command"),
         (["predict", "nowhere", TOY], "not a run folder"),
@@ -96,7 +139,9 @@ def test_bad_commands_get_one_line(aoa, capsys, argv, named):
     assert named in line
 
 
-@pytest.mark.parametrize("content", ["study: tests.runs.toy\nepohcs: 2", "[1", "", "seed: 1"])
+@pytest.mark.parametrize(
+    "content", ["study: tests.runs.toy\nepohcs: 2", "[1", "", "seed: 1", "study:"]
+)
 def test_bad_yaml_gets_one_line(aoa, tmp_path, capsys, content):
     (tmp_path / "bad.yaml").write_text(content)
     assert aoa("run", tmp_path / "bad.yaml") == 2
@@ -111,3 +156,12 @@ def test_text_stays_text(aoa, tmp_path):
     np.save(tmp_path / "x.npy", toy.Blobs("@=a").test_dataloader().columns["x"])
     assert aoa("predict", out, tmp_path / "x.npy", f"--out={tmp_path / 'p.csv'}") == 0
     assert set(pd.read_csv(tmp_path / "p.csv")["label"]) == {"'@", "'=", "a"}
+
+
+def test_lightnings_own_callbacks_work_or_get_one_line(aoa, tmp_path, capsys):
+    assert aoa("run", TOY, f"--out={tmp_path / 'a'}", "--callbacks=[ModelCheckpoint]") == 0
+    assert list(tmp_path.glob("a/resume/first-*/**/epoch=*.ckpt"))
+    assert not list(tmp_path.glob("a/resume/features-*"))
+    stopping = ["--callbacks+=EarlyStopping", "--callbacks.monitor=nothing"]
+    assert aoa("run", TOY, f"--out={tmp_path / 'b'}", *stopping) == 2
+    assert "val_loss" in capsys.readouterr().err.splitlines()[-1]

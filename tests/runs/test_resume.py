@@ -97,3 +97,13 @@ def test_two_ranks_count_each_sample_once_and_resume_exactly(tmp_path):
     finish(start(*command, f"--out={parts}", TOY_STOP="train:17:SIGTERM"), signals.EXIT_STOPPED)
     finish(start(*command, f"--out={parts}"))
     assert_same_run(parts, whole)
+
+
+def test_progress_that_no_longer_fits_gets_one_line(aoa, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("TOY_STOP", "train:3:SIGUSR1")
+    command = ["run", TOY, f"--out={tmp_path}", "--resume-anyway"]
+    assert aoa(*command) == signals.EXIT_STOPPED
+    assert aoa(*command, "--data.features=5") == 2
+    next(tmp_path.glob("resume/offset-*")).write_bytes(b"cgone\nClass\n.")
+    assert aoa(*command) == 2
+    assert capsys.readouterr().err.count("pass --restart") == 2

@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 import subprocess
 
@@ -39,6 +40,21 @@ def test_times_and_accounts_stay_as_written(aoa, tmp_path, capsys):
     assert "#SBATCH --account=007\n#SBATCH --time=12:00:00" in capsys.readouterr().out
 
 
+def test_time_limits_are_read_as_slurm_reads_them():
+    times = {"5": 300, "5:30": 330, "1:00:00": 3600, "2-3": 183600, "1-0:30": 88200}
+    assert {time: Site(time=time).limit_s for time in times} == times
+    assert Site(time="UNLIMITED").limit_s == Site(time="0").limit_s == float("inf")
+
+
+def test_an_array_does_not_gather_an_earlier_submissions_results(aoa, reference, tmp_path, capsys):
+    old = shutil.copytree(reference, tmp_path / "seed0")
+    os.utime(old / "summary.json", (0, 0))
+    assert aoa("submit", "--dry-run", "--seeds=0", "--", "run", TOY, f"--out={tmp_path}") == 0
+    words = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert aoa(*words[words.index("gather") :]) == 2
+    assert "have not finished" in capsys.readouterr().err
+
+
 def test_every_combination_gets_its_own_output():
     plan = fan_out(["run", "--out", "o"], seeds=[0, 1], configs=["a/x.yaml", "b/x.yaml"])
     outs = [task[-1].removeprefix("--out=") for task in plan.tasks]
@@ -59,6 +75,8 @@ def test_every_combination_gets_its_own_output():
         (["--", "rnu", "jammer"], "rnu"),
         (["--workers=2", "--", "run", TOY], "tune"),
         (["--gpus=2", "--", "features", "x.mat"], "one process"),
+        (["--gpus=2", "--", "tune", TOY], "--workers"),
+        (["--time=2:30", "--", "run", TOY], "requeue for ever"),
     ],
 )
 def test_a_bad_submission_is_named(aoa, capsys, argv, named):
@@ -75,6 +93,7 @@ def test_gather_separates_settings_and_names_what_is_missing(aoa, reference, tmp
     walks = [summary(run)["headline"]["walk"] for run in runs]
     assert summary(tmp_path)["headline"]["run/walk"] == pytest.approx(sum(walks[:2]) / 2)
     assert summary(tmp_path)["headline"]["slow/walk"] == walks[2]
+    assert "differ in lr." in summary(tmp_path)["verdict"]
     assert "±" in (tmp_path / "report.html").read_text()
     twin = shutil.copytree(reference, tmp_path / "twin")
     assert aoa("gather", reference, twin, f"--out={tmp_path}") == 2

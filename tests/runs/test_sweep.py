@@ -72,3 +72,12 @@ def test_trials_that_fall_behind_are_pruned(aoa, tmp_path):
 def test_a_bad_sweep_is_named(aoa, tmp_path, capsys, options, named):
     assert aoa("tune", TOY, *options, f"--out={tmp_path}") == 2
     assert named in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_numbers_are_read_as_users_write_them(aoa, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    space = "--space={data.shift: {low: 0, high: 1}, lr: [1e-2]}"
+    assert aoa("tune", TOY, space, "--budget=1", "--out=~/sweep") == 0
+    best = summary(tmp_path / "sweep")["best"]
+    assert 0 < best["data.shift"] < 1
+    assert best["lr"] == 0.01

@@ -1,6 +1,7 @@
 import json
 import socket
 import struct
+from importlib import import_module
 
 import pytest
 
@@ -89,3 +90,16 @@ def test_it_goes_on_offline(tmp_path, key, said):
 
 def test_wandb_is_opt_in(reference):
     assert not (reference / "wandb").exists()
+
+
+@pytest.mark.parametrize("broken", ["wandb.init", "wandb.Run.finish"])
+def test_a_broken_wandb_does_not_keep_a_job_from_requeueing(aoa, tmp_path, monkeypatch, broken):
+    def fail(*args, **options):
+        raise ConnectionResetError
+
+    monkeypatch.setenv("TOY_STOP", "train:2:SIGTERM")
+    with monkeypatch.context() as patch:
+        patch.setattr(broken, fail)
+        status = aoa("run", TOY, f"--out={tmp_path}", "--wandb.project=radio")
+    import_module("wandb").teardown()
+    assert status == signals.EXIT_STOPPED
