@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -132,6 +133,11 @@ class JammerDataModule(RadioDataModule):
             if len(members) >= len(PARTS):
                 dealt = group_split(members, list(PARTS.values()), seed=self.split_seed)
                 parts[members[dealt[1]]], parts[members[dealt[2]]] = 1, 2
+        for present, part in product(occurs.T, (2, 1)):  # domains that share only some groups
+            training = occurs[parts == 0].sum(0)
+            spare = present & (parts == 0) & ~(occurs & (training < 2)).any(1)
+            if part not in parts[present] and spare.any():
+                parts[spare.argmax()] = part
         return [np.flatnonzero(parts[index] == part) for part in range(len(PARTS))]
 
     def rows(self, part: str, domain: str | None = None, whole: bool = False) -> np.ndarray:

@@ -94,8 +94,21 @@ class Replay(Strategy):
             rows = SPREADS[self.selection](torch.cat(space).double().cpu(), count, generator)
         new = self.annotate(model, take(columns, rows, model.device))
         new["priority"] = priority.to(model.device)
-        self.state = join(self.state, new) if self.state else new
+        self.state = join(self._rescaled(size), new) if self.state else new
         self.trim()
+
+    def _rescaled(self, size: int) -> Batch:
+        """The state, with priorities that another selection made put on this one's scale.
+
+        A reservoir's are fractions, the others' are ranks within a domain of about ``size`` rows.
+        """
+        priority = self.state["priority"]
+        ranked = torch.equal(priority, priority.round())
+        if ranked and self.selection == "reservoir":
+            priority = (priority + 0.5) / size
+        elif not ranked and self.selection != "reservoir":
+            priority = priority.argsort().argsort().float()
+        return self.state | {"priority": priority}
 
     def adopt(self, model: Learner, other: "Replay") -> None:
         """Take over another memory's exemplars."""

@@ -1,5 +1,6 @@
 """Jammer recordings: an array of IQ snapshots beside a table of labels."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from aoa_lightning.io.tables import TABLE_SUFFIXES, Table, fold, read_table
 
 GPS_L1_HZ = 1.57542e9
 SQUARE_M = ((0.0, 0.0, 0.0), (0.09, 0.0, 0.0), (0.0, 0.09, 0.0), (0.09, 0.09, 0.0))
+LARGEST_BYTES = 16e9
 SNAPSHOT_SUFFIXES = (".npy", ".h5", ".hdf5")
 COLUMNS = {
     "domain": ("domain",),
@@ -80,6 +82,11 @@ def read_snapshots(path: Path, antennas: int, samples: int, key: str | None = No
             raise InputError(
                 f"{path} has {shape[-1]} samples per snapshot, fewer than the {samples} of "
                 "data.samples; lower that when training, or record longer snapshots"
+            )
+        if 8 * math.prod(shape[:-1]) * samples > LARGEST_BYTES:
+            raise InputError(
+                f"{path}, cropped to {samples} samples, exceeds {LARGEST_BYTES / 1e9:.0f} GB; "
+                "lower data.samples"
             )
         crop = stored[..., :samples]
         crop = crop["real"] + 1j * crop["imag"] if crop.dtype.names else crop

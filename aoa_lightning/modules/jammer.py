@@ -173,8 +173,10 @@ class DirectionFinder(ContinualModule):
         )
 
         def rate(step: int) -> float:
-            total = self.trainer.num_training_batches * max(self.trainer.max_epochs or 1, 1)
-            done = min(step / total, 1.0) if step else 0.0
+            total = self.trainer.estimated_stepping_batches if step else 1
+            if not 0 < total < math.inf:
+                return 1.0
+            done = min(step / total, 1.0)
             if stepped:
                 return 0.1 ** ((done >= 0.6) + (done >= 0.8))
             return min(1.0, 0.04 + done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2

@@ -50,7 +50,7 @@ def foreign(
 def _tsai() -> Any:
     try:
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            return import_module("tsai.all")
+            return import_module("tsai.models.all")
     except ImportError as error:
         raise InputError(
             f"tsai cannot be imported ({error}); run pip install 'aoa-lightning[tsai]'"

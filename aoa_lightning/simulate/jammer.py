@@ -7,7 +7,7 @@ import numpy as np
 from scipy.constants import speed_of_light
 
 from aoa_lightning.errors import InputError
-from aoa_lightning.io.snapshots import GPS_L1_HZ, SQUARE_M, Labels, joined
+from aoa_lightning.io.snapshots import GPS_L1_HZ, LARGEST_BYTES, SQUARE_M, Labels, joined
 from aoa_lightning.simulate import hall
 from aoa_lightning.simulate.waveforms import WAVEFORMS
 
@@ -16,7 +16,6 @@ RADII_M = np.linspace(0.8, 2.0, 5)
 HEIGHTS_M = np.linspace(3.3, 4.8, 4)
 SETTLING_SAMPLES = 16
 POWER_SPREAD_DB = 3.0
-LARGEST_BYTES = 16e9
 
 
 @dataclass(frozen=True)

@@ -150,6 +150,13 @@ def test_memory_maps_serve_as_columns(tmp_path):
     torch.testing.assert_close(mapped, plain)
 
 
+@pytest.mark.parametrize("order", [("herding", "reservoir"), ("reservoir", "herding")])
+def test_a_change_of_selection_keeps_room_for_old_and_new(order):
+    model = Toy({"replay": {"selection": order[0]}}).consolidated(domain(0, rows=400))
+    model = model.switched({"replay": {"selection": order[1]}}).consolidated(domain(1, rows=400))
+    assert 35 <= (model.remembered()["x"][:, 3] < 0).sum() <= 65
+
+
 def test_switching_hands_the_exemplars_on():
     model = Toy({"replay": {"capacity": 20}}).consolidated(domain(0))
     other = model.switched({"der": {"capacity": 10}, "ewc": {}})

@@ -57,6 +57,14 @@ def test_groups_of_one_domain_each_are_split_within_it(tmp_path):
         assert len(set(data.labels.group[data.rows("test", domain)])) == 1
 
 
+def test_domains_that_share_only_some_groups(tmp_path):
+    iq, table = recording()
+    table["group"] = table.index % 3 + (table["domain"] == "1 wall")
+    data = JammerIQ(write(tmp_path, iq, table))
+    assert all(len(data.rows("test", domain)) for domain in data.domains)
+    assert all(len(set(data.parts[data.labels.group == group])) == 1 for group in "0123")
+
+
 def test_long_snapshots_are_cropped_without_being_loaded(tmp_path):
     np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.complex64, (50, 4, 122_880)).flush()
     tracemalloc.start()
