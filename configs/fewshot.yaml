@@ -1,2 +1,4 @@
+# Few-shot tracks on the simulated campus. docs/fewshot.md describes the options.
 study: fewshot
-data: {class_path: SimulatedCampus}
+data:
+  class_path: SimulatedCampus

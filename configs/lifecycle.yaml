@@ -1,2 +1,4 @@
+# The deployment loops on the simulated campus. docs/lifecycle.md describes the options.
 study: lifecycle
-data: {class_path: SimulatedCampus}
+data:
+  class_path: SimulatedCampus

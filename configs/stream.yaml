@@ -1,2 +1,4 @@
+# Stream learners on the simulated campus. docs/stream.md describes the options.
 study: stream
-data: {class_path: SimulatedCampus}
+data:
+  class_path: SimulatedCampus

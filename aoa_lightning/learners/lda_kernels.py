@@ -13,6 +13,7 @@ from aoa_lightning.doa.cpu.jit import kernel
 
 _OWN_SPREAD = 2.0  # weight of a class's own scatter beside the shared covariance
 _PRIOR_ROWS = 4.0  # rows' worth of belief that a class has no spread of its own
+_FAINTEST = 1e-9  # a faded count stays above 0, which marks a free slot
 
 
 @kernel
@@ -28,7 +29,10 @@ def learn(
     residual: np.ndarray,
 ) -> None:
     """Add the row ``x``, whose ``slope`` is P x, to one class, and write its scaled residual."""
-    counts[0] = min(counts[0] + 1, horizon)
+    for slot in range(len(counts)):
+        if counts[slot] > 0:
+            counts[slot] = max(counts[slot] * (1 - 1 / horizon), _FAINTEST)
+    counts[0] += 1
     scale = math.sqrt(1 - 1 / counts[0])
     for f in range(len(x)):
         residual[f] = scale * (x[f] - points[0, f])
@@ -42,7 +46,7 @@ def learn(
             total = counts[kept] + counts[merged]
             share = counts[merged] / total
             _move(kept, points[merged], slopes[merged], share, points, slopes, gram)
-            counts[kept], counts[merged] = min(total, max(1.0, horizon / (len(counts) - 2))), 0
+            counts[kept], counts[merged] = total, 0
     factorize(counts, gram, factor)
 
 

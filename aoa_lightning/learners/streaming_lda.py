@@ -32,7 +32,7 @@ class StreamingLDA(ClassifierMixin, BaseEstimator):
     Args:
         shrinkage: Weight of the diagonal, above 0 and at most 1.
         centres: Per class. 0 gives plain LDA.
-        horizon: Rows per class after which older ones fade.
+        horizon: A row's weight fades by the factor e over this many later rows of its class.
 
     >>> learner = StreamingLDA().fit([[0.0, 1], [5, 1], [0.2, 0], [5.2, 0]], list("abab"))
     >>> learner.learn_one(np.array([9.0, 9.0]), "new")

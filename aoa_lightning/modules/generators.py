@@ -186,7 +186,8 @@ class WGAN(ConditionalGenerator):
 
     def training_step(self, batch: dict[str, Tensor], batch_idx: int) -> Tensor:
         real, y = self._scaled(batch), batch["y"]
-        generator_turn = self.global_step % self.hparams["critic_steps"] == 0
+        step = batch_idx if self._trainer is None else self.trainer.fit_loop.total_batch_idx
+        generator_turn = step % self.hparams["critic_steps"] == 0
         with torch.set_grad_enabled(generator_turn):
             fake = self.generator(torch.randn(len(y), self.hparams["latent"], device=y.device), y)
         distance = self.critic(real, y).mean() - self.critic(fake.detach(), y).mean()

@@ -26,6 +26,7 @@ AS_PUBLISHED: dict[str, Any] = {
     "dropout": 0.3,
     "ways": 3,
     "augment": 0.0,
+    "blend": False,
     "skip": 0.0,
 }
 
@@ -47,6 +48,8 @@ class ProtoNet(Module):
         queries: Query rows per class.
         augment: Above 0, each training row is mixed with another of its class and gets noise of
             this many standard deviations.
+        blend: Add classes halfway between those of a training episode, so that the embedding
+            keeps room for tracks that it has not seen.
         skip: Weight of the whitened input, which is appended to the MLP's output. It keeps apart
             tracks that the MLP never learned to tell apart.
         lr: Adam's learning rate.
@@ -66,7 +69,8 @@ class ProtoNet(Module):
         ways: int | None = None,
         shots: int = 3,
         queries: int = 5,
-        augment: float = 0.3,
+        augment: float = 0.1,
+        blend: bool = True,
         skip: float = 1.0,
         lr: float = 1e-3,
     ) -> None:
@@ -127,8 +131,10 @@ class ProtoNet(Module):
 
     def episode_loss(self, x: Tensor) -> Tensor:
         """Negative log-likelihood of the queries of one episode ``x`` [ways, size, features]."""
-        ways, size, _ = x.shape
         x = self.scaler(x)
+        if self.hparams["blend"]:
+            x = torch.cat([x, (x[1:] + x[:-1]) / 2])
+        ways, size, _ = x.shape
         if noise := self.hparams["augment"]:
             x = x.lerp(x.roll(1, 1), torch.rand_like(x[..., :1])) + noise * torch.randn_like(x)
         z = self._embedded(x.flatten(0, 1)).view(ways, size, -1)

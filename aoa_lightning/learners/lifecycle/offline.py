@@ -11,24 +11,27 @@ from scipy.stats import binom
 from aoa_lightning.errors import InputError
 from aoa_lightning.learners.lifecycle.events import Event
 
+RECENT = 4
+
 
 @dataclass
 class OfflinePolicy:
     """When the offline loop retrains and promotes. Counts are in windows per track.
 
     Args:
-        recent: The latest windows, on which the monitor and promotion judge. By default 5, or
+        recent: The latest windows, on which the monitor and promotion judge. By default 4, or
             fewer on short data.
         drop: Retrain when their accuracy is this far below the best that the monitor has seen.
         enough: Retrain anyway after this many new windows.
         history: Candidates learn from at most this many of the latest windows.
-        significance: A candidate must win a one-sided sign test at this level.
+        significance: A candidate must win a one-sided sign test at this level. One that knows a
+            new track need only score higher.
     """
 
     recent: int | None = None
     drop: float = 0.1
-    enough: int = 40
-    history: int = 300
+    enough: int = 60
+    history: int = 200
     significance: float = 0.1
 
     def __post_init__(self) -> None:
@@ -80,7 +83,7 @@ class OfflineLoop:
         self.repository, self.policy, self._train, self._deploy = repository, policy, train, deploy
         self.versions = [(0, model)]
         self.events: list[Event] = []
-        self._recent = (policy.recent or 5) * len(repository.tracks)
+        self._recent = (policy.recent or RECENT) * len(repository.tracks)
         self._answers: deque[bool] = deque(maxlen=self._recent)
         self._best, self._seen, self._tried_at = 0.0, 0, 0
 
@@ -101,7 +104,8 @@ class OfflineLoop:
 
     def _reason(self) -> str | None:
         fresh = self._seen - self._tried_at
-        if fresh < self._recent:
+        rejected = bool(self.events) and self.events[-1].kind == "rejected"
+        if fresh < self._recent * (2 if rejected else 1):
             return None
         accuracy = float(np.mean(self._answers))
         self._best = max(self._best, accuracy)
@@ -119,7 +123,8 @@ class OfflineLoop:
         candidate = self._train(x[train], y[train], self._seen)
         new, old = (model.predict(x[held]) == y[held] for model in (candidate, self.model))
         detail = f"{reason}; candidate {new.mean():.2f}, deployed {old.mean():.2f}"
-        won = wins(new, old, self.policy.significance)
+        knows_more = set(candidate.classes_) > set(self.model.classes_)
+        won = new.sum() > old.sum() if knows_more else wins(new, old, self.policy.significance)
         if won:
             self._deploy(candidate, len(self.versions))
             self.versions.append((self._seen, candidate))

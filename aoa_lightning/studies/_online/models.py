@@ -82,6 +82,8 @@ def continue_learning(
 ) -> Results:
     """``aoa finetune`` for a run whose model is a `StreamingLDA`."""
     before, meta = load_estimator(source.models / MODEL)
+    if not hasattr(before, "partial_fit"):
+        raise InputError(f"the model of {source.path} cannot go on learning; use --deploy=online")
     after = load_estimator(source.models / MODEL)[0]
     table = data.table()[data.split.development]
     after.partial_fit(features_for(meta, table), table.track)

@@ -21,8 +21,8 @@ class Options:
         changes: Lasting changes to the site, in order, after a calm phase.
         passes: Over the simulated campus in each phase.
         deploy: The loop that the headline and `aoa predict` use.
-        classifier: The frozen model and the offline candidates: streaming_lda, or a classifier
-            of `aoa run localize`, such as svm or random_forest.
+        classifier: The frozen model and the offline candidates: a classifier of
+            `aoa run localize`, such as svm or random_forest, or streaming_lda.
         trials: Optuna trials for each of them.
         offline: When to retrain and promote.
         online: How to respond to drift.
@@ -32,11 +32,11 @@ class Options:
     changes: list[Change] = field(default_factory=lambda: list(CHANGES))
     passes: int = 2
     deploy: Literal["online", "offline"] = "online"
-    classifier: str = STREAMING_LDA
-    trials: int = 5
+    classifier: str = "svm"
+    trials: int = 3
     offline: OfflinePolicy = field(default_factory=OfflinePolicy)
     online: OnlinePolicy = field(default_factory=OnlinePolicy)
-    cvae_epochs: int = 5
+    cvae_epochs: int = 3
 
     def __post_init__(self) -> None:
         at_least(self, passes=1, trials=1, cvae_epochs=1)

@@ -1,6 +1,6 @@
 """The lifecycle study's verdict, timeline and tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -30,12 +30,16 @@ _MARKS = {
 
 @dataclass
 class Record:
-    """Each method's answer for every window of ``table``, and each loop's events."""
+    """Each loop's events, and each method's answer for every window of ``table``.
+
+    ``unaided`` holds the answers of the models as they stood when each half of a phase began.
+    """
 
     timeline: Timeline
     table: FeatureTable
-    answers: dict[str, np.ndarray]
     events: dict[str, list[Event]]
+    answers: dict[str, np.ndarray] = field(default_factory=dict)
+    unaided: dict[str, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def phase(self) -> np.ndarray:
@@ -46,9 +50,22 @@ class Record:
         """Windows of tracks that the frozen model knows."""
         return np.isin(self.table.track, self.timeline.initial.tracks)
 
-    def accuracy(self, method: str, rows: np.ndarray) -> Interval:
-        correct = self.answers[method] == self.table.track
-        return group_interval(correct[rows], self.table.recording[rows])
+    def scores(self, unaided: bool = False) -> dict[str, dict[str, Interval]]:
+        """Accuracy by method and phase. Unaided, only the second half of each phase counts."""
+        scopes = {}
+        for name in self.timeline.phases:
+            rows = np.flatnonzero(self.phase == name)
+            rows = np.array_split(rows, 2)[1] if unaided else rows
+            scopes[name] = rows[self.known[rows]]
+        if not (unaided or self.known.all()):
+            scopes[_NEW] = np.flatnonzero(~self.known)
+        return {
+            method: {scope: self.accuracy(answers, rows) for scope, rows in scopes.items()}
+            for method, answers in (self.unaided if unaided else self.answers).items()
+        }
+
+    def accuracy(self, answers: np.ndarray, rows: np.ndarray) -> Interval:
+        return group_interval((answers == self.table.track)[rows], self.table.track[rows])
 
 
 def audit(record: Record, x: np.ndarray, versions: list[tuple[int, Any]]) -> pd.DataFrame:
@@ -64,11 +81,10 @@ def audit(record: Record, x: np.ndarray, versions: list[tuple[int, Any]]) -> pd.
 
 
 def results(record: Record, promotions: pd.DataFrame, deployed: str) -> Results:
-    scopes = {name: record.known & (record.phase == name) for name in record.timeline.phases}
+    cells, unaided = record.scores(), record.scores(unaided=True)
     changed = record.known & (record.phase != CALM)
-    scopes |= {_NEW: ~record.known} if not record.known.all() else {}
-    cells = {m: {s: record.accuracy(m, rows) for s, rows in scopes.items()} for m in record.answers}
-    overall = {m: record.accuracy(m, changed if changed.any() else record.known) for m in cells}
+    rows = changed if changed.any() else record.known
+    overall = {method: record.accuracy(a, rows) for method, a in record.answers.items()}
     headline = {
         "accuracy": overall[deployed].mean,
         "frozen_accuracy": overall[FROZEN].mean,
@@ -84,8 +100,9 @@ def results(record: Record, promotions: pd.DataFrame, deployed: str) -> Results:
         f"{overall[FROZEN].mean:.1%}. {record.timeline.note}"
     )
     metrics = [
-        Metric(method, "prequential", scope, "accuracy", value.mean)
-        for method, row in cells.items()
+        Metric(method, split, scope, "accuracy", value.mean)
+        for split, scores in (("prequential", cells), ("unaided", unaided))
+        for method, row in scores.items()
         for scope, value in row.items()
     ]
     for _, line in promotions.dropna().iterrows():
@@ -93,12 +110,16 @@ def results(record: Record, promotions: pd.DataFrame, deployed: str) -> Results:
         metrics += [
             Metric(m, "audit", scope, "accuracy", line[m]) for m in ("promoted", "predecessor")
         ]
-    table = pd.DataFrame({m: {s: str(v) for s, v in row.items()} for m, row in cells.items()})
-    sections = _sections(record, promotions)
-    return Results(verdict.strip(), headline, table.rename_axis("phase"), metrics, sections)
+    sections = _sections(record, promotions, _table(unaided))
+    return Results(verdict.strip(), headline, _table(cells), metrics, sections)
 
 
-def _sections(record: Record, promotions: pd.DataFrame) -> list[Section]:
+def _table(cells: dict[str, dict[str, Interval]]) -> pd.DataFrame:
+    text = {method: {s: str(value) for s, value in row.items()} for method, row in cells.items()}
+    return pd.DataFrame(text).rename_axis("phase")
+
+
+def _sections(record: Record, promotions: pd.DataFrame, unaided: pd.DataFrame) -> list[Section]:
     events = [(loop, *event) for loop, own in record.events.items() for event in own]
     log = pd.DataFrame(events, columns=["loop", *Event._fields]).sort_values(
         "window", kind="stable"
@@ -108,8 +129,14 @@ def _sections(record: Record, promotions: pd.DataFrame) -> list[Section]:
             "Timeline",
             "Accuracy on the tracks that the frozen model knows. Every window is answered before "
             "its label arrives, no two windows overlap, and each change lasts. Intervals in the "
-            "table above are 95%, over recordings.",
+            "table above are 95%, over tracks.",
             figure=_timeline(record),
+        ),
+        Section(
+            "If the labels stopped",
+            "A loop gains from having just learned the stretch of track before each window. Here "
+            "each model is frozen halfway through a phase, and answers the whole second half.",
+            unaided,
         ),
         Section(
             "Promotions",

@@ -49,12 +49,12 @@ def deploy(run: Run, meta: dict[str, Any], model: Any, version: int) -> None:
 
 
 def upsample(
-    run: Run, options: Options, x: np.ndarray, y: np.ndarray, per_track: int, window: int
+    run: Run, options: Options, x: np.ndarray, y: np.ndarray, per_track: int, purpose: str
 ) -> Labelled:
     """Samples of a CVAE trained on the replay buffer, shuffled."""
     tracks, index = np.unique(y, return_inverse=True)
     build = partial(CVAE, x.shape[1], tracks.tolist())
-    name = f"CVAE at window {window}"
+    name = f"CVAE for {purpose}"
     module = fit_generator(run, name, build, (x, index), None, options.cvae_epochs)
     rows, labels = sample(module, per_track, run.seed_for(name))
     order = np.random.default_rng(run.seed_for(name)).permutation(len(labels))
