@@ -19,6 +19,7 @@ from aoa_lightning.features.layout import Layout
 from aoa_lightning.io.recording import Recording
 
 POOLED_KINDS = ("bearing", "covariance", "spectrum")
+_NOISE_WINDOWS, _MAX_NOISE_SAMPLES = 8, 5000
 
 
 @dataclass
@@ -69,10 +70,15 @@ class Extractor:
         notes = [stream.cut_note(recording, self.layout), self._dead_note(np.concatenate(dead))]
         return Extracted(features, [n for n in (*notes, _invalid_note(features)) if n])
 
-    def of_white_noise(self, kind: str) -> np.ndarray:
-        """The ``covariance`` or ``spectrum`` features ``[width]`` when there is no signal."""
-        rows, elements = self.keep.shape
-        return self._logarithms(np.tile(np.eye(elements), (1, rows, 1, 1)))[kind][0]
+    def of_white_noise(self, kind: str, subcarriers: int) -> np.ndarray:
+        """The mean ``covariance`` or ``spectrum`` features ``[width]`` of noise alone."""
+        rng = np.random.default_rng(0)
+        shape = (*self.keep.shape, min(self.layout.window * subcarriers, _MAX_NOISE_SAMPLES), 2)
+        cov = [
+            doa.covariance((rng.normal(size=shape) @ [1, 1j]).astype("c8"))
+            for _ in range(_NOISE_WINDOWS)
+        ]
+        return self._logarithms(np.stack(cov))[kind].mean(0)
 
     def _angles(self, cov: np.ndarray) -> dict[str, np.ndarray]:
         parts = [(cov, self.array)]

@@ -1,5 +1,6 @@
 """Everything needed to turn files into features: storage, geometry, masks, calibration, windows."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -141,6 +142,11 @@ class Layout(Storage):
     def changed(self, **options: Any) -> "Layout":
         """A copy with the options that are not None."""
         return replace(self, **{k: v for k, v in options.items() if v is not None})
+
+    def differences(self, other: Mapping[str, Any]) -> list[str]:
+        """The options, of those that change features, whose values differ in ``other``."""
+        free = {"hop", *asdict(Storage())}
+        return [k for k, v in asdict(self).items() if k not in free and other.get(k) != v]
 
     def windowed(self, window: int | None = None, hop: int | None = None) -> "Layout":
         """A copy with other windows. Unless ``hop`` is given, they overlap by the same share."""

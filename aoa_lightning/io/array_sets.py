@@ -15,6 +15,7 @@ from aoa_lightning.io.stored import list_stored
 
 LAYOUT_NAME = "array.yaml"
 NO_REGION = "all"
+_REGION_SPELLINGS = {"los": "LoS", "los.": "LoS", "nlos": "NLoS", "nlos.": "NLoS"}
 NOKIA_REGIONS = dict.fromkeys(("6", "9", "10", "11", "12"), "LoS")
 NOKIA_REGIONS |= dict.fromkeys(("1", "2", "3", "13", "20"), "NLoS")
 
@@ -132,7 +133,7 @@ def manifest_entries(path: Path) -> list[Entry]:
     columns = {}
     for name, default in (("track", ""), ("region", NO_REGION), ("group", "")):
         cells = table.text(name, allow_blank=name != "track") if name in table else []
-        spelling: dict[str, str] = {"los": "LoS", "nlos": "NLoS"} if name == "region" else {}
+        spelling = dict(_REGION_SPELLINGS) if name == "region" else {}
         columns[name] = [spelling.setdefault(fold(cell), str(cell)) for cell in cells]
         if not any(columns[name]):
             columns[name] = [default] * len(table)

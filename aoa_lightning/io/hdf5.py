@@ -5,7 +5,9 @@ mapped in place, and gzip chunks, which MATLAB writes by default, are inflated o
 """
 
 import itertools
+import math
 import zlib
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,6 +17,8 @@ import numpy as np
 from aoa_lightning.doa.cpu.jit import num_threads
 
 _PART_NAMES = [("real", "imag"), ("re", "im"), ("r", "i"), ("i", "q")]
+_CHUNKS_PER_TASK = 16
+_Piece = tuple[int, slice, slice]
 
 
 def datasets(path: Path) -> list[tuple[str, tuple[int, ...], np.dtype, bool]]:
@@ -57,22 +61,32 @@ def _fully_written(data: h5py.Dataset) -> bool:
 
 
 def _inflate(data: h5py.Dataset, index: tuple[slice, ...]) -> np.ndarray:
-    low, high, _ = np.array([s.indices(n) for s, n in zip(index, data.shape, strict=True)]).T
-    chunks, dtype, source = data.chunks, data.dtype, data.id
-    raw = np.dtype((np.void, dtype.itemsize))  # copied as bytes, not field by field
-    out = np.empty(high - low, raw)
+    bounds = [part.indices(length)[:2] for part, length in zip(index, data.shape, strict=True)]
+    chunks, source = data.chunks, data.id
+    raw = np.dtype((np.void, data.dtype.itemsize))  # copied as bytes, not field by field
+    out = np.empty([high - low for low, high in bounds], raw)
+    size = math.prod(chunks) * raw.itemsize
 
-    def place(corner: tuple[int, ...]) -> None:
-        skipped, packed = source.read_direct_chunk(corner)
-        chunk = np.frombuffer(packed if skipped else zlib.decompress(packed), raw).reshape(chunks)
-        first, last = np.maximum(low, corner), np.minimum(high, np.add(corner, chunks))
-        inside = tuple(map(slice, first - corner, last - corner))
-        out[tuple(map(slice, first - low, last - low))] = chunk[inside]
+    def place(pieces: list[tuple[_Piece, ...]]) -> None:
+        for piece in pieces:
+            corner, inside, target = zip(*piece, strict=True)
+            skipped, packed = source.read_direct_chunk(corner)
+            plain = packed if skipped else zlib.decompress(packed, bufsize=size + 1)
+            out[target] = np.frombuffer(plain, raw).reshape(chunks)[inside]
 
-    corners = (range(a - a % step, b, step) for a, b, step in zip(low, high, chunks, strict=True))
+    axes = (_pieces(*bound, step) for bound, step in zip(bounds, chunks, strict=True))
+    pieces = list(itertools.product(*axes))
+    batches = (pieces[i : i + _CHUNKS_PER_TASK] for i in range(0, len(pieces), _CHUNKS_PER_TASK))
     with ThreadPoolExecutor(num_threads()) as pool:
-        list(pool.map(place, itertools.product(*corners)))
-    return out.view(dtype)
+        list(pool.map(place, batches))
+    return out.view(data.dtype)
+
+
+def _pieces(low: int, high: int, step: int) -> Iterator[_Piece]:
+    """Along one axis: where each chunk starts, its part in ``low:high``, and that part's place."""
+    for corner in range(low - low % step, high, step):
+        first, last = max(low, corner), min(high, corner + step)
+        yield corner, slice(first - corner, last - corner), slice(first - low, last - low)
 
 
 def _as_complex(values: np.ndarray) -> np.ndarray:

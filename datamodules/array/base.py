@@ -152,6 +152,8 @@ class ArrayDataModule(RadioDataModule):
             layout = Layout(**remembered).windowed(self.window, self.hop)
         else:
             layout = self.layout
+        if remembered and (changed := layout.differences(remembered)):
+            say(f"note: the model was trained with another {', '.join(changed)}")
         recordings = open_entries(unlabelled(files, layout), layout)
         return self._told(feature_table(recordings, Extractor(layout, device=self.device)))
 

@@ -29,7 +29,8 @@ def save_model(
 ) -> None:
     """Fit the chosen pipeline once more and write it, with what tells unknown windows."""
     table = data.table() if search.options.refit else search.table
-    origin = Extractor(data.layout).of_white_noise(_NOVELTY_KIND)
+    subcarriers = table.x("music").shape[1] // data.layout.subarrays
+    origin = Extractor(data.layout).of_white_noise(_NOVELTY_KIND, subcarriers)
     parts: dict[str, Any] = {
         "hierarchy": search.fit(chosen.hierarchy, chosen.kind, table),
         "power": chosen.power,
@@ -74,5 +75,3 @@ def _check_fit(table: FeatureTable, meta: dict[str, Any], folder: Path) -> None:
                 f"{table.recording[0]} gives {table.x(kind).shape[1]} {kind} features, and the "
                 f"model in {folder} takes {width}; use the array that it was trained on"
             )
-    if table.span != meta["layout"]["window"]:
-        say(f"note: the window is {table.span}, and was {meta['layout']['window']} in training")

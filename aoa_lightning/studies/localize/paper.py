@@ -23,7 +23,7 @@ from aoa_lightning.studies.localize.search import Search, stack_best
 
 Row = dict[str, Any]
 _SCORES = ["accuracy", "accuracy_ci95", "f1", "auc", "train_s", "predict_ms"]
-_TIMES = "Times are for one thread: train_s for the whole training set, predict_ms for one window."
+_TIMES = "train_s is for the whole training set, and predict_ms for each window of a batch."
 
 
 def exam_of(data: ArrayDataModule, table: FeatureTable, split: SplitName, seed: int) -> Exam:
