@@ -86,7 +86,7 @@ class CIRDataModule(RadioDataModule):
         if len(self.classes) < 2 or len(set(links)) < self.folds:
             raise InputError(
                 f"the data has {len(self.classes)} classes on {len(set(links))} labelled links, "
-                f"but needs 2 classes and {self.folds} links; label more links, or lower --data.folds"
+                f"but needs 2 classes and {self.folds} links; label more, or lower --data.folds"
             )
         dealt = group_folds(links, self.folds, record.label[labelled], self.split_seed)
         fold = np.full(len(record), -1)

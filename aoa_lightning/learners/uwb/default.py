@@ -27,6 +27,7 @@ CODES = ("layer", "network_error_m")
 _INNER_FOLDS = 5
 _PER_LINK = 32  # more near copies add nothing, and would shrink the uncertainty set
 _MOST_INNER_ROWS = 1500
+_KERNEL_WIDTH = 7.0  # about twice the usual width, which is narrow enough to memorise links
 
 
 class Choice(NamedTuple):
@@ -47,7 +48,7 @@ class Links(NamedTuple):
 def fit_classifier(columns: Columns, labels: np.ndarray, links: Links, seed: int) -> Choice:
     """Two-stage log-loss CMRCs, compared by their error rates."""
     linear = CMRC("log", tol=1e-3)
-    fourier = CMRC("log", "fourier", n_components=300, random_state=seed)
+    fourier = CMRC("log", "fourier", n_components=300, sigma=_KERNEL_WIDTH, random_state=seed)
     candidates = {
         "power": Head(POWER, SightFirst(linear, Trimmed(linear))),
         "physical": Head(PHYSICAL, SightFirst(linear, linear)),
@@ -59,7 +60,7 @@ def fit_classifier(columns: Columns, labels: np.ndarray, links: Links, seed: int
 
 def fit_corrector(columns: Columns, error_m: np.ndarray, links: Links, seed: int) -> Choice:
     """Robust regressions of what the search-back leaves of the range error, compared by MAE."""
-    kernel = SVR(epsilon=0.03)
+    kernel = SVR(C=0.1, epsilon=0.03)
     candidates = {
         "power": Head(POWER, HuberRegressor(), "missed_m"),
         "physical": Head(PHYSICAL, kernel, "missed_m"),
