@@ -32,7 +32,7 @@ def log_covariance(cov: np.ndarray, keep: np.ndarray | None = None) -> LogCovari
     with np.errstate(all="ignore"):
         unit = cov[block].astype(np.complex128)
         unit /= np.einsum("wii->w", unit).real[:, None, None]
-    valid = np.isfinite(unit).all((1, 2))
+    valid = np.asarray(np.isfinite(unit).all((1, 2)))
     values, vectors = np.linalg.eigh(np.where(valid[:, None, None], unit, 0))
     logs = np.where(valid[:, None], np.log(values.clip(0) + _FLOOR), np.nan)
     matrix = logs[:, :1, None] * np.eye(elements, dtype=complex)

@@ -132,9 +132,9 @@ def manifest_entries(path: Path) -> list[Entry]:
     table = read_table(path, required=["file", "track"])
     columns = {}
     for name, default in (("track", ""), ("region", NO_REGION), ("group", "")):
-        cells = table.text(name, allow_blank=name != "track") if name in table else []
+        cells = table.text(name, allow_blank=name != "track").tolist() if name in table else []
         spelling = dict(_REGION_SPELLINGS) if name == "region" else {}
-        columns[name] = [spelling.setdefault(fold(cell), str(cell)) for cell in cells]
+        columns[name] = [spelling.setdefault(fold(cell), cell) for cell in cells]
         if not any(columns[name]):
             columns[name] = [default] * len(table)
         elif "" in columns[name]:
