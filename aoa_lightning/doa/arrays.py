@@ -19,6 +19,7 @@ from aoa_lightning.errors import InputError
 
 SPEED_OF_LIGHT_M_S = 299_792_458.0
 UNIT_CARRIER_HZ = SPEED_OF_LIGHT_M_S  # a wavelength of 1 m, where only ratios matter
+_LEAST_WAVELENGTHS = 1e-4
 
 Span = tuple[float, float]
 
@@ -39,7 +40,7 @@ class Array:
     Args:
         positions_m: [M, 3] or [M, 2] (z = 0), in the order of the data's channels.
         carrier_hz: The frequency that sets the wavelength.
-        sector_deg: The (low, high) azimuths to search.
+        sector_deg: The (low, high) azimuths where the sources are.
         elevation_deg: The (low, high) elevations to search, or one known elevation, to estimate
             azimuth alone.
         resolution_deg: The step of the scan that finds peaks, before they are refined. Peaks
@@ -73,8 +74,11 @@ class Array:
     def _choose_view(self, sector: Span | None, elevation: Span | None) -> None:
         positions = self.positions_wavelengths
         _, extents, axes = np.linalg.svd(positions - positions.mean(axis=0))
-        if extents[0] < 1e-9:
-            raise InputError("All elements are at one point: check positions_m and carrier_hz.")
+        if extents[0] < _LEAST_WAVELENGTHS:
+            raise InputError(
+                f"All elements are at one point, next to a wavelength of {self.wavelength_m:.3g} "
+                "m: check that positions_m is in metres, and carrier_hz in Hz, not MHz or GHz."
+            )
         rank = int((extents > 1e-4 * extents[0]).sum())
         fixed = elevation is not None and elevation[0] == elevation[1]
         if rank == 1:

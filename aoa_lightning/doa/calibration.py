@@ -58,10 +58,16 @@ class Calibration:
         """Write JSON text, atomically."""
         path, gains = Path(path), self.gains
         content = {"format_version": FORMAT_VERSION, "real": gains.real, "imag": gains.imag}
-        path.parent.mkdir(parents=True, exist_ok=True)
+        text = json.dumps(content, default=np.ndarray.tolist) + "\n"
+        if path.is_dir():
+            raise InputError(f"{path} is a folder: name a file, such as gains.json.")
         partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
-        partial.write_text(json.dumps(content, default=np.ndarray.tolist) + "\n", encoding="utf-8")
-        partial.replace(path)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_text(text, encoding="utf-8")
+            partial.replace(path)
+        except OSError as error:
+            raise InputError(f"Cannot write the calibration {path}: {error.strerror}.") from error
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Calibration:

@@ -17,7 +17,9 @@ T = TypeVar("T")
 
 
 def count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or int(value) < 1:
+    if getattr(value, "ndim", None) == 0:  # as count_sources returns for one covariance
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
         raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
     return int(value)
 
@@ -37,8 +39,8 @@ def choice(name: str, value: Any, options: Mapping[str, T]) -> T:
 def elements(number: Any) -> int:
     if not 2 <= count("The number of elements", number) <= MAX_ELEMENTS:
         raise InputError(
-            f"An array has 2 to {MAX_ELEMENTS} elements, not {number}: split a larger one into "
-            "rows or sub-arrays."
+            f"An array has 2 to {MAX_ELEMENTS} elements, not {number}: give more, or split a "
+            "larger one into rows or sub-arrays."
         )
     return int(number)
 
@@ -50,6 +52,13 @@ def sources(number: Any, maximum: int, num_elements: int) -> int:
             f"{num_elements} elements. Ask for fewer sources."
         )
     return int(number)
+
+
+def as_array(name: str, value: Any) -> np.ndarray:
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"{name} has parts of unequal length: cut them to one length.") from error
 
 
 def numbers(name: str, value: Any) -> np.ndarray:
@@ -99,7 +108,7 @@ def span(
 
 def selection(name: str, value: Any, size: int) -> np.ndarray:
     """Distinct indices, from a boolean mask (True keeps) or from indices."""
-    chosen = np.asarray(value.tolist() if hasattr(value, "tolist") else value)
+    chosen = as_array(name, value.tolist() if hasattr(value, "tolist") else value)
     if chosen.dtype == bool and chosen.shape == (size,):
         chosen = np.flatnonzero(chosen)
     if not (

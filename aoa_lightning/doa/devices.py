@@ -39,8 +39,11 @@ class Backend(Protocol):
     def baseline_sums(self, form: Any, pairs: np.ndarray, count: int, factored: bool) -> Any:
         """Sums [B, count] of Q [B, M, M], or of Σ v vᴴ from [B, K, M], over rows (i, j, sum)."""
 
-    def find_peaks(self, weights: Any, grid: Grid, count: int) -> Any:
-        """Baseline sums [B, L] -> the directions [B, K, 3] of the highest peaks."""
+    def find_peaks(self, weights: Any, grid: Grid, count: int, heights: Any = None) -> Any:
+        """Baseline sums [B, L] -> the directions [B, K, 3] of the highest peaks.
+
+        ``heights`` [B, G], if given, take the place of a scan with the grid's table.
+        """
 
     def inner_roots(self, coefficients: Any) -> Any:
         """[B, n + 1] -> the roots [B, n] of a self-reciprocal polynomial in the unit disc."""
@@ -96,7 +99,7 @@ def placed(x: Any, device: str | None = None) -> Iterator[Placed]:
 
 
 def _native(x: Any) -> np.ndarray:
-    x = np.asarray(x)
+    x = checks.as_array("The input", x)
     if x.dtype.kind == "c" and not (x.dtype.isnative and x.itemsize <= 16):
         return x.astype(np.complex64 if x.itemsize == 8 else np.complex128)
     return x

@@ -132,10 +132,11 @@ def wideband(
     if check_array(array).carrier_hz == UNIT_CARRIER_HZ:
         raise InputError("Wideband fusion needs the array's true size: give it carrier_hz.")
     ratios = checks.numbers("frequencies_hz", frequencies_hz) / array.carrier_hz
+    near = ratios.ndim == 1 and np.all((ratios > 0.01) & (ratios < 100))
     with placed(cov, device) as job:
         data = job.data
         checks.covariances(data, array.num_elements)
-        if data.ndim < 3 or ratios.shape != data.shape[-3:-2] or not np.all(ratios > 0.01):
+        if not ratios.size or ratios.shape != data.shape[-3:-2] or not near:
             raise InputError(
                 f"frequencies_hz must hold one radio frequency near {array.carrier_hz:g} Hz (not "
                 f"an offset) for each S of cov [..., S, M, M]; got shapes {ratios.shape} and "

@@ -1,7 +1,6 @@
 """Estimators that search a spectrum. Each is one quadratic form ``aᴴ Q a``, largest at a source.
 
-A form maps covariances [B, M, M] to Q's baseline sums [B, 1 + L] (see `grid`), and to the number
-of sources [B] that the data can support.
+A form maps covariances [B, M, M] to their `Quadratic`.
 """
 
 from __future__ import annotations
@@ -13,11 +12,12 @@ from typing import Any
 from aoa_lightning.doa import checks
 from aoa_lightning.doa.arrays import Array
 from aoa_lightning.doa.devices import Backend
-from aoa_lightning.doa.grid import baselines_of, make_grid
+from aoa_lightning.doa.grid import make_grid
+from aoa_lightning.doa.search import Quadratic, search
 
 LOADING = 1e-5
 
-Form = Callable[[Backend, Any, Array, int], tuple[Any, Any]]
+Form = Callable[[Backend, Any, int], Quadratic]
 
 
 def signal_space(backend: Backend, cov: Any, count: int) -> tuple[Any, Any]:
@@ -36,31 +36,27 @@ def signal_space(backend: Backend, cov: Any, count: int) -> tuple[Any, Any]:
 def mean_power(xp: Any, cov: Any) -> Any:
     """The mean of the diagonal [B], or NaN where there is no usable covariance."""
     trace = cov.diagonal(0, 1, 2).real.sum(axis=1, dtype=xp.float64)
-    usable = (trace > checks.smallest_power(cov)) & xp.isfinite(cov).all(axis=(1, 2))
+    skew = abs(cov[:, 0] - cov[:, :, 0].conj()).sum(
+        axis=1
+    )  # one row tells samples from covariances
+    usable = (trace > checks.smallest_power(cov)) & (skew < 0.01 * trace)
+    usable &= xp.isfinite(cov).all(axis=(1, 2))
     return xp.where(usable, trace / cov.shape[-1], math.nan)
 
 
-def _sums(backend: Backend, form: Any, array: Array, factored: bool) -> Any:
-    baselines, pairs = baselines_of(array)
-    return backend.baseline_sums(form, pairs, len(baselines), factored)
-
-
-def music(backend: Backend, cov: Any, array: Array, count: int) -> tuple[Any, Any]:
+def music(backend: Backend, cov: Any, count: int) -> Quadratic:
     """Q projects onto the signal space."""
     vectors, rank = signal_space(backend, cov, count)
-    return _sums(backend, vectors, array, factored=True), rank
+    return Quadratic(vectors, True, rank)
 
 
-def bartlett(backend: Backend, cov: Any, array: Array, count: int) -> tuple[Any, Any]:
+def bartlett(backend: Backend, cov: Any, count: int) -> Quadratic:
     """Q is the covariance, at unit power."""
     scale = 1 / mean_power(backend.xp, cov)
-    sums = _sums(backend, cov.astype(complex, copy=False), array, factored=False)
-    return sums * scale[:, None], count * (scale > 0)
+    return Quadratic(cov * scale[:, None, None], False, count * (scale > 0))
 
 
-def capon(
-    backend: Backend, cov: Any, array: Array, count: int, loading: float = LOADING
-) -> tuple[Any, Any]:
+def capon(backend: Backend, cov: Any, count: int, loading: float = LOADING) -> Quadratic:
     """Q is minus the inverse of the loaded covariance, at unit power."""
     xp, size = backend.xp, cov.shape[-1]
     scale = 1 / mean_power(xp, cov)
@@ -68,8 +64,7 @@ def capon(
     system[..., :size] = cov * scale[:, None, None] + loading * xp.eye(size)
     system[..., size:] = -xp.eye(size)
     inverse = backend.solve(system)
-    inverse = (inverse + inverse.conj().swapaxes(1, 2)) / 2
-    return _sums(backend, inverse, array, factored=False), count * (scale > 0)
+    return Quadratic((inverse + inverse.conj().swapaxes(1, 2)) / 2, False, count * (scale > 0))
 
 
 FORMS: dict[str, Form] = {"music": music, "bartlett": bartlett, "capon": capon}
@@ -88,9 +83,8 @@ def peaks(
     With several ``ratios`` of the carrier, ``cov`` is [B, S, M, M] and the S forms are added.
     """
     xp, size = backend.xp, cov.shape[-1]
-    sums, rank = form(backend, cov.reshape(-1, size, size), array, count)
-    weights = xp.where(rank[:, None] > 0, sums[:, 1:], 0)
-    grid = make_grid(array, count > 1 or form not in (music, bartlett), ratios)
-    u = backend.find_peaks(weights.reshape(len(cov), len(grid.baselines)), grid, count)
-    supported = xp.arange(count) < rank.reshape(len(cov), len(ratios)).max(axis=1, keepdims=True)
-    return xp.where(supported[..., None], grid.angles_deg(xp, u), math.nan)
+    quadratic = form(backend, cov.reshape(-1, size, size), count)
+    grid = make_grid(array, count > 1 or form not in (music, bartlett), ratios, form is music)
+    u = search(backend, quadratic, array, grid, count)
+    rank = quadratic.rank.reshape(len(cov), len(ratios)).max(axis=1, keepdims=True)
+    return xp.where((xp.arange(count) < rank)[..., None], grid.angles_deg(xp, u), math.nan)

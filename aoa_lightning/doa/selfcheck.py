@@ -14,6 +14,8 @@ from aoa_lightning.doa import forms, subspace
 from aoa_lightning.doa.arrays import ULA, URA
 from aoa_lightning.doa.devices import Backend
 
+_MISSING = "CuPy is not installed (pip install 'aoa-lightning[cuda]')"
+
 
 class Status(NamedTuple):
     usable: bool
@@ -28,21 +30,36 @@ def self_check() -> str:
 
 @functools.cache
 def gpu_status() -> Status:
+    cupy, fault = _working_cupy()
+    if fault and not _driver_sees_gpu():
+        also = f", and {_MISSING}" if fault == _MISSING else ""
+        return Status(False, False, f"no CUDA GPU was found{also}")
+    if fault:
+        return Status(False, True, fault)
     try:
-        cupy = importlib.import_module("cupy")
-    except ImportError:
-        if _driver_sees_gpu():
-            return Status(False, True, "CuPy is not installed (pip install 'aoa-lightning[cuda]')")
-        return Status(False, False, "no CUDA GPU was found, and CuPy is not installed")
-    try:
-        if not cupy.is_available():
-            return Status(False, False, "no CUDA GPU was found")
         fault = _first_disagreement(cupy)
     except Exception as error:  # the driver, NVRTC and CuPy each have errors of their own
-        fault = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+        fault = _one_line(error)
     if fault:
         return Status(False, True, f"the CUDA kernels failed their self-check ({fault})")
     return Status(True, True, "the CUDA kernels agree with the CPU")
+
+
+def _working_cupy() -> tuple[Any, str]:
+    """CuPy, or else what keeps it from a GPU."""
+    try:
+        cupy = importlib.import_module("cupy")
+        # is_available() would hide the cause, such as a driver that is too old for this CuPy.
+        return cupy, "" if cupy.cuda.runtime.getDeviceCount() else "CuPy sees no GPU"
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
+            return None, _MISSING
+        return None, f"CuPy cannot use the GPU, and may not match its driver ({_one_line(error)})"
+
+
+def _one_line(error: BaseException) -> str:
+    error = error.__cause__ or error  # CuPy wraps a failed import in a page of advice
+    return " ".join(f"{type(error).__name__}: {error}".split())[:200]
 
 
 def _driver_sees_gpu() -> bool:

@@ -30,8 +30,8 @@ def smooth(
         columns, spare = divmod(size, checks.count("rows", rows))
         wanted = (rows, columns) if subarray is None else subarray
         sides = wanted if isinstance(wanted, tuple | list) else (rows, wanted)
-        high, wide = checks.count("subarray", sides[0]), checks.count("subarray", sides[-1])
-        if spare or len(sides) != 2 or high > rows or wide > columns or high * wide < 2:
+        high, wide = (checks.count("subarray", n) for n in sides) if len(sides) == 2 else (0, 0)
+        if spare or high > rows or wide > columns or high * wide < 2:
             raise InputError(
                 f"subarray={subarray} must have at least 2 elements and fit in the array, which "
                 f"has {size} in rows={rows}: choose another size."

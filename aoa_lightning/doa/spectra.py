@@ -40,8 +40,9 @@ def spectrum(
         backend, xp, table = job.backend, job.xp, job.xp.asarray(terms)
 
         def run(part: Any) -> Any:
-            sums, rank = form(backend, part, array, count)
-            value = xp.where(rank[:, None] > 0, sums, math.nan).view(float) @ table
+            quadratic = form(backend, part, count)
+            sums = xp.where(quadratic.rank[:, None] > 0, quadratic.sums(backend, array), math.nan)
+            value = sums.view(float) @ table
             if form is forms.music:
                 return 1 / xp.maximum(size - value, 1e-14)
             relative = xp.maximum(value, 0) / size**2 if form is forms.bartlett else -1 / value

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from aoa_lightning.doa import checks
 from aoa_lightning.doa.arrays import Array, check_array, direction
 from aoa_lightning.doa.devices import placed
+from aoa_lightning.errors import InputError
 
 
 def count_sources(
@@ -67,12 +68,16 @@ def cramer_rao_deg(
         infinite for an angle that the array cannot sense.
     """
     size, snapshots = check_array(array).num_elements, checks.count("snapshots", snapshots)
-    az, el, snr = checks.broadcast(
-        angles_deg=np.atleast_1d(checks.numbers("angles_deg", angles_deg)),
-        elevation_deg=array.usual_elevation_deg if elevation_deg is None else elevation_deg,
-        snr_db=snr_db,
-    )
-    checks.sources(az.shape[-1], size - 1, size)
+    level = array.usual_elevation_deg if elevation_deg is None else elevation_deg
+    az, el = np.atleast_1d(*checks.broadcast(angles_deg=angles_deg, elevation_deg=level))
+    count = az.shape[-1]
+    az, el, snr = checks.broadcast(angles_deg=az, elevation_deg=el, snr_db=snr_db)
+    if az.shape[-1] != count:
+        raise InputError(
+            f"The last axis of snr_db is for the sources, but has {az.shape[-1]} values for "
+            f"{count}: to sweep the SNR, give it shape [N, 1]."
+        )
+    checks.sources(count, size - 1, size)
     turns = [direction(az + 90) * np.cos(np.radians(el))[..., None], direction(az, el + 90)]
     turns = turns[:1] if elevation_deg is None else turns
     a = array.steering(az, el).mT

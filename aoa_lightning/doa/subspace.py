@@ -74,8 +74,7 @@ def _rotation(backend: Backend, halves: Any, total: bool) -> Any:
     if count == 1:  # both solvers give the phase of E₂ᴴ E₁
         return (halves[:, :, 0] * halves[:, :, 1].conj()).sum(axis=2)
     both = halves.swapaxes(1, 2).reshape(batch, 2 * count, pairs)
-    gram = xp.einsum("bip,bjp->bij", both if total else both[:, :count], both.conj())
-    gram = xp.ascontiguousarray(gram)
+    gram = xp.ascontiguousarray((both if total else both[:, :count]) @ both.conj().swapaxes(1, 2))
     system = backend.leading_eigenpairs(gram, count)[1].conj() if total else gram
     return backend.eigenvalues(backend.solve(system))
 

@@ -80,7 +80,7 @@ def aoa_features(
         Degrees [windows, rows * S * num_sources], row-major, and NaN where invalid.
     """
     estimator = checks.choice("method", method, METHODS)
-    csi = csi if hasattr(csi, "ndim") else np.asarray(csi)
+    csi = csi if hasattr(csi, "ndim") else checks.as_array("csi", csi)
     with placed(csi[..., :1] if csi.ndim else csi, device) as probe:
         size, subcarriers, _ = _layout(probe.data, rows, tuple(csi.shape))
     array = _row_array(array, size, rows, tuple(csi.shape))

@@ -82,11 +82,10 @@ def empty(shape, dtype=float):
     return ndarray(np.full(shape, np.nan, dtype))
 
 
-def is_available():
-    return True
-
-
-cuda = SimpleNamespace(get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None))
+cuda = SimpleNamespace(
+    get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None),
+    runtime=SimpleNamespace(getDeviceCount=lambda: 1),
+)
 
 
 @functools.cache

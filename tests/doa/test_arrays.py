@@ -68,6 +68,54 @@ def test_no_direction_beats_the_peak_in_heavy_noise(name, device):
         assert miss_deg(peak, *polished.x) < 0.02
 
 
+def test_a_ridge_near_the_pole_does_not_crowd_out_another_source(device):
+    array, az, el = doa.URA(2, 3), [24.2, 59.6], [24.5, 87.1]
+    a = response(array.positions_m, az, el)
+    found = doa.music(device.put(a @ a.conj().T + 1e-3 * np.eye(6)), array, 2)
+    assert miss_deg(map(device.get, (found.angles_deg, found.elevation_deg)), az, el).max() < 0.02
+
+
+def test_64_scattered_elements(device):
+    array = doa.Array(4 * np.random.default_rng(0).random((64, 3)), UNIT_CARRIER_HZ)
+    az, el = [-100, 40], [-30, 55]
+    cov = covariance(record(array.positions_m, az, el, batch=(2,)))
+    cov[1, 0, 0] = np.nan
+    found = doa.music(device.put(cov), array, 2)
+    angles = device.get(found.angles_deg)[0], device.get(found.elevation_deg)[0]
+    assert miss_deg(angles, az, el).max() < 0.05
+    assert not device.get(found.valid)[1].any()
+
+
+@pytest.mark.parametrize("method", ["music", "bartlett", "capon"])
+@pytest.mark.parametrize("array", [doa.ULA(6), ARRAYS["tilted"]])
+def test_a_scan_without_a_table_finds_the_same_peaks(array, method, device, monkeypatch):
+    array = doa.Array(array.positions_m / 10, 10 * UNIT_CARRIER_HZ)
+    frequencies_hz = array.carrier_hz * np.array([0.8, 0.9, 1])
+    scenes = [array.positions_m * f / UNIT_CARRIER_HZ for f in frequencies_hz]
+    cov = np.stack([covariance(record(p, [-50, 30], 20, 5, batch=(3,))) for p in scenes], axis=1)
+    cov[0, 1], cov[2] = np.nan, 0
+
+    def angles(cov):
+        found = doa.wideband(device.put(cov), array, frequencies_hz, 2, method=method)
+        return device.get(found.angles_deg)
+
+    expected = angles(cov)
+    monkeypatch.setattr("aoa_lightning.doa.grid.Grid.has_table", False)
+    monkeypatch.setattr("aoa_lightning.doa.search._HEIGHTS", 5000)
+    np.testing.assert_allclose(angles(cov), expected, atol=1e-4)
+    assert np.isfinite(expected[:2, 0]).all()
+    assert angles(cov[:0]).shape == (0, 2)
+
+
+@pytest.mark.parametrize("method", ["music", "esprit", "root_music"])
+def test_a_source_outside_the_sector_leaves_no_side_lobe(method, device):
+    array, estimate = doa.ULA(8, sector_deg=(-30, 30)), doa.METHODS[method]
+    alone = estimate(device.put(covariance(record(line(8), 50))), array)
+    assert not device.get(alone.valid).any()
+    both = estimate(device.put(covariance(record(line(8), [-25, 70]))), array, 2)
+    np.testing.assert_allclose(device.get(both.angles_deg), [-25, np.nan], atol=0.3)
+
+
 def test_a_circle_in_azimuth_alone_wraps_round(device):
     array, angles = doa.UCA(5, 0.4, elevation_deg=0), [-179.9, -40.0]
     found = doa.music(device.put(covariance(response(array.positions_m, angles))), array, 2)
@@ -122,6 +170,8 @@ def test_a_channel_map_restores_the_order(device):
         (lambda: doa.UCA(6, 0.5, elevation_deg=(-90, 90)), "two sides"),
         (lambda: doa.Array(np.zeros((3, 5)), 1e9), r"\[N, 3\]"),
         (lambda: doa.Array(np.zeros((4, 3)), 1e9), "one point"),
+        (lambda: doa.Array(0.1 * line(8), 2.4), "in Hz"),
+        (lambda: doa.Array(0.1 * line(8), 2400), "in Hz"),
         (lambda: doa.Array([[0, 0, 0], [0, 0, 0.1]], 1e9), "vertical"),
         (lambda: doa.Array([[0, 0], [np.nan, 1]], 1e9), "finite"),
         (lambda: doa.music(np.eye(7, dtype=complex), doa.Array(1e3 * TILTED, 1e9)), "metres"),

@@ -59,6 +59,17 @@ def test_a_bad_item_is_invalid_and_alone(method, count, device):
     np.testing.assert_array_equal(angles[valid], clean[valid])
 
 
+def test_samples_do_not_pass_for_a_covariance(method, device):
+    x = record(line(8), 20, snapshots=8, batch=(20,))
+    assert not device.get(doa.METHODS[method](device.put(x), doa.ULA(8)).valid).any()
+
+
+def test_a_counted_number_of_sources_can_be_passed_on(method):
+    cov = covariance(record(line(8), [-25, 40]))
+    found = doa.METHODS[method](cov, doa.ULA(8), doa.count_sources(cov, 200))
+    np.testing.assert_allclose(found.angles_deg, [-25, 40], atol=1)
+
+
 def test_a_large_batch_equals_its_items(method):
     cov = covariance(record(line(6), [-25, 40], snr_db=0, snapshots=20, batch=(301,)))
     cov.flags.writeable = False

@@ -101,9 +101,40 @@ def test_without_cupy(gpu, level, install_cupy, monkeypatch, caplog):
     falls_back(caplog, "CuPy is not installed", level)
 
 
-def test_without_a_gpu(install_cupy, caplog):
-    install_cupy(SimpleNamespace(is_available=lambda: False))
-    falls_back(caplog, "no CUDA GPU", "INFO")
+@pytest.mark.parametrize(
+    ("gpu", "cause", "level"), [(True, "InsufficientDriver", "WARNING"), (False, "no CUDA", "INFO")]
+)
+def test_a_cupy_that_reaches_no_gpu(gpu, cause, level, install_cupy, monkeypatch, caplog):
+    def count():
+        raise RuntimeError("cudaErrorInsufficientDriver")
+
+    runtime = SimpleNamespace(getDeviceCount=count)
+    install_cupy(SimpleNamespace(cuda=SimpleNamespace(runtime=runtime)))
+    monkeypatch.setattr(selfcheck, "_driver_sees_gpu", lambda: gpu)
+    falls_back(caplog, cause, level)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("raise ModuleNotFoundError(name='cupy')", "CuPy is not installed"),
+        ("raise ImportError('libcudart is missing')", "libcudart is missing"),
+    ],
+)
+def test_the_fallback_is_seen_with_no_logging_set_up(body, cause, tmp_path):
+    (tmp_path / "cupy.py").write_text(body)
+    code = f"""if True:
+        import sys
+        sys.stderr, sys.path[:0] = sys.stdout, [{str(tmp_path)!r}]
+        from aoa_lightning import doa
+        from aoa_lightning.doa import devices, selfcheck
+        selfcheck._driver_sees_gpu = lambda: True
+        with devices.placed([1j], "auto"), devices.placed([1j], "auto"):
+            pass
+    """
+    (said,) = python(code).splitlines()
+    assert "on the CPU" in said
+    assert cause in said
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")

@@ -48,6 +48,14 @@ def test_solve_and_eigenvalues(size, device):
     assert abs(found[:, None] - np.linalg.eigvals(a)[..., None]).min(axis=2).max() < 1e-10
 
 
+def test_eigenvalues_do_not_depend_on_their_neighbours():
+    a = gaussian(np.random.default_rng(0), 11, 5, 5)
+    a[1], a[2, 0, 4], a[3] = np.triu(a[1]), np.nan, 0
+    together = _backend(a).eigenvalues(a)
+    np.testing.assert_array_equal(together, [_backend(a).eigenvalues(m[None])[0] for m in a])
+    assert np.isnan(together).sum(axis=1).tolist() == [0, 0, 5] + 8 * [0]
+
+
 @pytest.mark.parametrize("degree", [1, 7, 63])
 def test_inner_roots(degree, device):
     factors = gaussian(np.random.default_rng(degree), 5, degree + 1)

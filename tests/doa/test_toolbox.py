@@ -146,3 +146,21 @@ def test_dead_antennas_when_most_or_all_are(device):
     powers = np.array([[1, 2, 1, 1e-3], [0, 0, 0, 5], [0, 0, 0, 0]])
     dead = doa.dead_antennas(device.put(powers[..., None] * np.eye(4, dtype=complex)))
     np.testing.assert_array_equal(device.get(dead), powers < 0.1)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda _: doa.cramer_rao_deg(doa.ULA(8), 10, [0, 10, 20], 200), r"sweep.*\[N, 1\]"),
+        (lambda _: doa.covariance([[1j, 2], [1j]]), "unequal length"),
+        (lambda _: doa.smooth(np.eye(8, dtype=complex), ()), "subarray"),
+        (
+            lambda _: doa.wideband(np.ones((0, 2, 2), "c8"), doa.ULA(2, carrier_hz=1e9), []),
+            "each S",
+        ),
+        (lambda folder: doa.Calibration(np.ones(4)).save(folder), "is a folder"),
+    ],
+)
+def test_slips_are_named(call, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        call(tmp_path)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from aoa_lightning.doa.checks import MAX_ELEMENTS
 from aoa_lightning.doa.cpu.climb import climb
 from aoa_lightning.doa.cpu.jit import helper, kernel
 from aoa_lightning.doa.cpu.lanes import (
@@ -27,17 +26,21 @@ from aoa_lightning.doa.cpu.lanes import (
     view,
     where,
 )
-from aoa_lightning.doa.grid import BLOCK, Grid, Mesh
+from aoa_lightning.doa.grid import BLOCK, CANDIDATES, Grid, Mesh
 
-_RANKED = 4 * (2 * MAX_ELEMENTS + 4)
+_RANKED = 4 * CANDIDATES
+_NO_TABLE, _NO_HEIGHTS = np.empty((0, 0, 0)), np.empty((0, 0))
 
 
-def find_peaks(weights: np.ndarray, grid: Grid, count: int) -> np.ndarray:
+def find_peaks(
+    weights: np.ndarray, grid: Grid, count: int, heights: np.ndarray | None = None
+) -> np.ndarray:
     """c [B, L] -> u [B, K, 3], highest first. Spare slots are NaN."""
     out = np.empty((len(weights), count, 3))
-    rooms = scratch(2 * weights.shape[1]), scratch(len(grid.table) * BLOCK)
-    table = out.reshape(len(out), 3 * count)
-    _peaks(weights, grid.baselines, grid.slack, grid.table, grid.mesh, *rooms, table)
+    rooms = scratch(2 * weights.shape[1]), scratch(len(grid.points))
+    scan = (grid.table, _NO_HEIGHTS) if heights is None else (_NO_TABLE, heights)
+    rows, candidates = out.reshape(len(out), 3 * count), grid.candidates(count)
+    _peaks(weights, grid.baselines, grid.slack, *scan, grid.mesh, candidates, *rooms, rows)
     return out
 
 
@@ -97,13 +100,13 @@ def _drop_if_known(entry: Packs, found: Packs, count: int, mesh: Mesh) -> None:
 
 @kernel
 def _peaks(
-    weights: np.ndarray, baselines: np.ndarray, slack: np.ndarray, table: np.ndarray, mesh: Mesh,
-    weight_room: np.ndarray, height_room: np.ndarray, out: np.ndarray,
+    weights: np.ndarray, baselines: np.ndarray, slack: np.ndarray, table: np.ndarray,
+    given: np.ndarray, mesh: Mesh, candidates: int, weight_room: np.ndarray,
+    height_room: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
     zero, count = pack(0.0), out.shape[1] // 3
     c, heights, entry = view(zero, weight_room), view(zero, height_room), stack(zero, 4)
     ranked, found = stack(zero, _RANKED), stack(zero, _RANKED)
-    candidates = 2 * count + 4
     for first in range(0, len(weights), LANES):
         total = rise = zero
         for n in range(len(baselines)):
@@ -113,6 +116,8 @@ def _peaks(
         for i in range(4 * candidates):
             ranked[i] = found[i] = pack(np.nan if i & 3 else -np.inf)
         _scan(c, table, heights)
+        for point in range(given.shape[1]):
+            heights[point] = gather(given, first, point)
         _local_maxima(heights, mesh, ranked, candidates)
         for slot in range(0, 4 * candidates, 4):
             hopeful = (ranked[slot] + rise > found[4 * count - 4]) & (total > 1e-12)

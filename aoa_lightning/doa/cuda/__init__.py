@@ -65,16 +65,17 @@ def baseline_sums(form: Any, pairs: np.ndarray, count: int, factored: bool) -> A
     return out.T.copy()
 
 
-def find_peaks(weights: Any, grid: Grid, count: int) -> Any:
-    baselines, slack, mesh, table = _resident(grid, weights.device.id)
-    out, step = xp.empty((len(weights), count, 3)), max(_SCAN_ENTRIES // len(table), 1)
+def find_peaks(weights: Any, grid: Grid, count: int, heights: Any = None) -> Any:
+    baselines, slack, mesh, *table = _resident(grid, heights is None, weights.device.id)
+    out, step = xp.empty((len(weights), count, 3)), max(_SCAN_ENTRIES // len(grid.points), 1)
+    candidates = grid.candidates(count)
     for first in range(0, len(weights), step):
         part = xp.ascontiguousarray(weights[first : first + step])
-        heights = xp.ascontiguousarray(table @ part.view(float).T)
-        room = xp.empty((3 * count + 4, len(part), 4))
+        scan = table[0] @ part.view(float).T if table else heights[first : first + step].T
+        room = xp.empty((count + candidates, len(part), 4))
         for_each(
             kernel("peaks.cu", "peaks"), len(part), part, len(slack), baselines, slack, mesh,
-            heights, count, room, out[first:],
+            xp.ascontiguousarray(scan), count, candidates, room, out[first:],
         )  # fmt: skip
     return out
 
@@ -113,10 +114,11 @@ def _batch_last(x: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=8)
-def _resident(grid: Grid, device: int) -> list[Any]:
+def _resident(grid: Grid, with_table: bool, device: int) -> list[Any]:
     """The grid on the current GPU, ready for any stream."""
-    table = grid.table.swapaxes(1, 2).reshape(-1, grid.table.shape[1])
-    parts = (grid.baselines, grid.slack, grid.mesh, table)
+    parts: list[Any] = [grid.baselines, grid.slack, grid.mesh]
+    if with_table:
+        parts.append(grid.table.swapaxes(1, 2).reshape(len(grid.points), -1))
     resident = [xp.asarray(np.ascontiguousarray(part, float)) for part in parts]
     xp.cuda.get_current_stream().synchronize()
     return resident

@@ -114,16 +114,16 @@ INLINE bool known(Peak peak, Column<Peak> found, int count, double cell) {
     return false;
 }
 
-// heights is [grid points, batch], and room is [3 count + 4, batch].
+// heights is [grid points, batch], and room is [count + candidates, batch].
 extern "C" __global__ void peaks(Index batch, const Complex* weights, Index terms,
                                  const double* baselines, const double* slack, const Mesh* meshes,
-                                 const double* heights, Index count, Peak* room, double* out) {
+                                 const double* heights, Index count, Index candidates,
+                                 Peak* room, double* out) {
     const Index b = thread_index();
     if (b >= batch) return;
     const Mesh mesh = *meshes;
     const Spectrum spectrum{weights + b * terms, baselines, (int)terms};
     const Column<Peak> found{room + b, batch}, ranked = found.from(count);
-    const int candidates = 2 * count + 4;
 
     double total = 0, rise = 0;
     for (int n = 0; n < terms; n++) {

@@ -1,4 +1,4 @@
-// Small dense algebra in complex128, like cpu/small.py. The batch is the last axis.
+// Small dense algebra in complex128, like its namesakes in cpu/. The batch is the last axis.
 #include "common.cu"
 
 struct Matrix {
