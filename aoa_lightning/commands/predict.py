@@ -5,8 +5,7 @@ from pathlib import Path
 
 from aoa_lightning.commands import user_path
 from aoa_lightning.errors import InputError
-from aoa_lightning.runs.folder import CONFIG, finished_summary
-from aoa_lightning.runs.yamls import read_yaml
+from aoa_lightning.runs.folder import finished_config
 
 
 def main(argv: list[str]) -> None:
@@ -22,7 +21,7 @@ def main(argv: list[str]) -> None:
         "--out", type=user_path, default=Path("predictions.csv"), help="the CSV to write"
     )
     args, overrides = parser.parse_known_args(argv)
-    finished_summary(args.run)
+    config = finished_config(args.run)
     for path in args.files:
         if not path.exists():
             raise InputError(f"{path} does not exist")
@@ -36,7 +35,6 @@ def main(argv: list[str]) -> None:
     from aoa_lightning.studies import find_study
 
     quiet_libraries()
-    config = read_yaml(args.run / CONFIG)
     study = find_study(config["study"])
     if study.predict is None:
         raise InputError(f"{args.run} is a run of {study.name}, which has no model for files")

@@ -56,6 +56,8 @@ class Module(LightningModule):
             if name not in layers:
                 known = ", ".join(layer for layer in layers if layer.count(".") < 3)
                 raise InputError(f"{type(self).__name__} has no layer {name!r}; it has {known}")
+        if min(self.rate_factors.values(), default=0) < 0:
+            raise InputError(f"learning-rate factors must not be negative; got {self.rate_factors}")
         for name in self.frozen:
             self.get_submodule(name).requires_grad_(False)
         if not any(parameter.requires_grad for parameter in self.parameters()):
@@ -69,6 +71,8 @@ class Module(LightningModule):
 
     def parameter_groups(self, lr: float, part: nn.Module | None = None) -> list[dict[str, Any]]:
         """Optimiser groups for this module or one ``part``, at the rates that `restrain` set."""
+        if not lr >= 0:  # torch checks only an optimiser's default rate
+            raise InputError(f"lr must not be negative; got {lr}")
         factors = {
             parameter: self.rate_factors[name]
             for name in sorted(self.rate_factors, key=len)

@@ -76,6 +76,9 @@ def build_module(checkpoint: Mapping[str, Any], **overrides: Any) -> Module:
     arguments = {key: value for key, value in saved.items() if not key.startswith("_")}
     if unknown := sorted(overrides.keys() - arguments.keys()):
         raise InputError(f"{name} has no option {unknown[0]!r}; it has {', '.join(arguments)}")
+    for key, value in overrides.items():
+        if isinstance(arguments[key], int | float | list | tuple) and isinstance(value, str):
+            raise InputError(f"{name}'s {key} takes a value like {arguments[key]}; got {value!r}")
     return kind(**arguments | overrides)
 
 

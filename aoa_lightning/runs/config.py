@@ -59,9 +59,11 @@ def parse_job(study: Study, options: type, base: Mapping[str, Any], argv: Sequen
     parser.add_class_arguments(options)
     parser.add_argument("--trainer", type=TrainerOptions, default=TrainerOptions())
     parser.add_argument("--wandb", type=WandbOptions, default=WandbOptions())
-    parser.add_argument("--callbacks", type=list[Callback], default=[], help="Added to each fit.")
+    parser.add_argument_group("Callbacks").add_argument(
+        "--callbacks", type=list[Callback], default=[], help="Added to each fit."
+    )
 
-    if base.get("callbacks") or any(word.startswith("--callbacks") for word in argv):
+    if base.get("callbacks") or any(word.startswith(("--callbacks", "--help")) for word in argv):
         for name in callbacks.__all__:  # a short name finds only classes that have been imported
             getattr(callbacks, name)
     out, argv = _take("--out", argv)
@@ -94,7 +96,9 @@ def parse_data(kind: type, data: Mapping[str, Any], argv: Sequence[str] = ()) ->
 
 
 def _parser(program: str, data: type) -> ArgumentParser:
-    parser = ArgumentParser(prog=program, exit_on_error=False, allow_abbrev=False)
+    parser = ArgumentParser(
+        prog=program, usage=f"{program} [options]", exit_on_error=False, allow_abbrev=False
+    )
     parser.add_argument(
         "--data",
         type=data,

@@ -40,7 +40,7 @@ def progress(name: str, total: int | None, initial: int = 0, unit: str = "step")
         mininterval=pause_s,
         maxinterval=pause_s,
         disable=ranks.rank() > 0,
-        bar_format=None if terminal else "{l_bar} {n_fmt}/{total_fmt} [{elapsed}<{remaining}]\n",
+        bar_format=None if terminal else "{desc}: {n_fmt}/{total_fmt} [{elapsed}<{remaining}]\n",
     )
 
 

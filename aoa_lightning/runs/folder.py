@@ -19,6 +19,7 @@ from aoa_lightning.io.atomic import PARTIAL_PREFIX, write_text
 from aoa_lightning.io.digest import code_digest, digest, files_digest
 from aoa_lightning.runs.changes import budgets, differences
 from aoa_lightning.runs.signals import slurm_job
+from aoa_lightning.runs.yamls import read_yaml
 
 FORMAT_VERSION = 1
 RECORD, CONFIG, SUMMARY, LOCK = "run.json", "config.yaml", "summary.json", ".lock"
@@ -113,6 +114,16 @@ def finished_summary(folder: Path) -> dict[str, Any]:
     if (folder / RECORD).is_file():
         raise InputError(f"the run in {folder} has not finished; repeat its command to continue it")
     raise InputError(f"{folder} is not a run folder: it has no {SUMMARY}")
+
+
+def finished_config(folder: Path) -> dict[str, Any]:
+    """The configuration of a finished run that has models of its own."""
+    summary = finished_summary(folder)
+    if "best" in summary:
+        raise InputError(f"{folder} is a sweep; name a trial, such as the best in {folder}/trials")
+    if not (folder / CONFIG).is_file():
+        raise InputError(f"{folder} has no {CONFIG}; name a run, and not a gathered report")
+    return read_yaml(folder / CONFIG)
 
 
 def _new_record(folder: Path, restarted_by_job: str | None) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import setp
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.evaluate.intervals import interval
@@ -14,10 +15,9 @@ from aoa_lightning.io.digest import digest
 from aoa_lightning.io.spreadsheet import write_csv
 from aoa_lightning.runs import figures
 from aoa_lightning.runs.changes import essentials
-from aoa_lightning.runs.folder import CONFIG, finished_summary
+from aoa_lightning.runs.folder import finished_config, finished_summary
 from aoa_lightning.runs.outputs import write_results
 from aoa_lightning.runs.results import Metric, Results, Section
-from aoa_lightning.runs.yamls import read_yaml
 
 _KEYS = ["method", "split", "scope", "metric"]
 
@@ -55,10 +55,7 @@ def gather_runs(folders: Sequence[Path], out: Path, note: str) -> tuple[Results,
         ],
         sections=[
             Section("Headline figures of each run", figure=_scatter(headlines)),
-            *(
-                Section(f"All metrics: {label}", table=_by_run(rows))
-                for label, rows in metrics.items()
-            ),
+            Section("All metrics", table=_side_by_side(metrics)),
         ],
     )
     study, source = (
@@ -87,10 +84,8 @@ def gather_files(paths: Sequence[Path], out: Path, note: str) -> tuple[Results, 
 
 
 def _settings(folder: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
-    if not (folder / CONFIG).is_file():
-        raise InputError(f"{folder} is a gathered report; name the runs themselves")
-    made_from = {"the data": summary["data_fingerprint"], "the code": summary.get("code")}
-    return essentials(read_yaml(folder / CONFIG)) | made_from
+    options = essentials(finished_config(folder))
+    return options | {"the data": summary["data_fingerprint"], "the code": summary["code"]}
 
 
 def _varying(by_run: Mapping[Path, Mapping[str, Any]]) -> str:
@@ -134,11 +129,14 @@ def _spread(runs: pd.DataFrame) -> dict[Any, str]:
     return {key: f"{interval(runs[key].dropna()):.4g}" for key in runs}
 
 
-def _by_run(rows: pd.DataFrame) -> pd.DataFrame:
+def _side_by_side(metrics: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat({label: _by_run(rows) for label, rows in metrics.items()}, axis=1, sort=False)
+
+
+def _by_run(rows: pd.DataFrame) -> pd.Series:
     """A run's own repeats are averaged first, so that the interval is over independent runs."""
     means = rows.groupby([*_KEYS, "run"], sort=False)["value"].mean().dropna()
-    spread = means.groupby(_KEYS, sort=False).agg(lambda values: f"{interval(values):.4g}")
-    return spread.reset_index()
+    return means.groupby(_KEYS, sort=False).agg(lambda values: f"{interval(values):.4g}")
 
 
 def _scatter(headlines: Mapping[str, pd.DataFrame]) -> Any:
@@ -148,7 +146,9 @@ def _scatter(headlines: Mapping[str, pd.DataFrame]) -> Any:
         for label, runs in headlines.items():
             if key in runs:
                 panel.scatter(np.repeat(label, len(runs)), runs[key], alpha=0.7)
-        panel.set_ylabel(key)
+        panel.set(ylabel=key, xmargin=0.3)
+        if sum(map(len, headlines)) > 30:
+            setp(panel.get_xticklabels(), rotation=30, ha="right")
     return figure
 
 

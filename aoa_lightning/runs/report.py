@@ -36,7 +36,8 @@ def write_report(
         title=title,
         source=source,
         verdict=results.verdict,
-        headline={key: _cell(value) for key, value in results.headline.items()},
+        # Gathered settings have keys of the form setting/key, which their table shows better.
+        headline={key: _cell(value) for key, value in results.headline.items() if "/" not in key},
         table=_html(results.table),
         sections=sections,
         facts=facts,

@@ -9,9 +9,8 @@ from aoa_lightning.io.digest import files_digest
 from aoa_lightning.modules.checkpoint import read_checkpoint
 from aoa_lightning.runs.config import parse_data
 from aoa_lightning.runs.console import say
-from aoa_lightning.runs.folder import CONFIG, RECORD, finished_summary
+from aoa_lightning.runs.folder import RECORD, finished_config
 from aoa_lightning.runs.resume import MODEL
-from aoa_lightning.runs.yamls import read_yaml
 
 
 class Source:
@@ -32,7 +31,7 @@ class Source:
         elif (self.path / MODEL).is_file():
             self.models, self.checkpoint_path = self.path, self.path / MODEL
         else:
-            finished_summary(self.path)
+            finished_config(self.path)
             self.models = self.path / "models"
             self.checkpoint_path = self.models / MODEL
 
@@ -40,7 +39,7 @@ class Source:
     def config(self) -> dict[str, Any]:
         """The configuration that trained it."""
         if self.models.parent == self.path:
-            return read_yaml(self.path / CONFIG)
+            return finished_config(self.path)
         return self.checkpoint()["aoa"]["config"]
 
     @cached_property

@@ -57,16 +57,11 @@ def write_sweep(
         grid = table.pivot(index=names[0], columns=names[1], values=objective)
         title = f"{objective} by {names[0]} (rows) and {names[1]} (columns)"
         sections.insert(0, Section(title, table=grid))
-    ends = table["state"].value_counts()
-    lost = "".join(
-        f" {ends[state]} {words}."
-        for state, words in (("pruned", "pruned"), ("fail", "failed"))
-        if state in ends
-    )
     command = shlex.join(["aoa", "run", str(folder / "best.yaml")])
     results = Results(
         verdict=f"Trial {best.number} of {len(trials)} is best, with {objective} {best.value:.4g} "
-        f"at {' '.join(overrides(best.params))}.{lost} Repeat it with `{command}`.",
+        f"at {' '.join(overrides(best.params))}.{_remarks(table, objective)} "
+        f"Repeat it with `{command}`.",
         headline={objective: best.values[0], "trials": len(trials)},
         table=ranked.head(5),
         metrics=[
@@ -83,6 +78,15 @@ def write_sweep(
     }
     write_results(folder, f"Sweep of {base.study.name}", results, summary)
     return results
+
+
+def _remarks(table: pd.DataFrame, objective: str) -> str:
+    counts, values = table["state"].value_counts(), table[objective].dropna()
+    words = {"pruned": "pruned", "fail": "failed"}
+    ended = "".join(f" {counts[state]} {words[state]}." for state in words if state in counts)
+    if len(values) > 1 and values.nunique() == 1:
+        return f"{ended} All completed trials tie: these options did not move {objective}."
+    return ended
 
 
 def _by_option(table: pd.DataFrame, names: list[str], objective: str) -> Figure:

@@ -81,9 +81,10 @@ class Tracker:
                 if section.figure is not None:
                     media[f"figures/{image.stem}"] = wandb.Image(str(image), caption=section.title)
             self._run.log({**results.headline, **media})
-            if self._models and (self._folder / "models").is_dir():
+            if self._models and (models := self._folder / "models").is_dir():
                 artifact = wandb.Artifact(f"models-{self._run.id}", type="model")
-                artifact.add_dir(str(self._folder / "models"))
+                for path in filter(Path.is_file, sorted(models.rglob("*"))):
+                    artifact.add_file(str(path), str(path.relative_to(models)))
                 self._run.log_artifact(artifact)
 
     @contextmanager

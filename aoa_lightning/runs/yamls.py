@@ -37,4 +37,6 @@ def read_config(name_or_path: str) -> dict[str, Any]:
     config = read_yaml(Path(name_or_path))
     if "study" not in config:
         raise InputError(f"{name_or_path} must name its study, as in `study: localize`")
+    if "sweep" in config:
+        raise InputError(f"{name_or_path} records a sweep; run the best.yaml beside it")
     return config

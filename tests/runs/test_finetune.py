@@ -75,6 +75,9 @@ def test_the_source_data_may_be_gone(aoa, reference, tmp_path, monkeypatch):
         ("--freeze=[tail]", "no layer 'tail'; it has body"),
         ("--freeze=[body,out]", "nothing to train"),
         ("--model.depth=3", "no option 'depth'"),
+        ("--model.lr=fast", "takes a value like 0.02"),
+        ("--lr=-1", "lr must not be negative"),
+        ("--slow={body: -1}", "must not be negative"),
         ("--model.features=9", "size mismatch for mean"),
     ],
 )

@@ -1,6 +1,8 @@
 import errno
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import pytest
 
 from aoa_lightning.runs import signals
 from tests.runs import toy
-from tests.runs.support import TOY, assert_same_run, finish, start
+from tests.runs.support import TOY, assert_same_run, environment, finish, start
 
 STEPS = 25  # 5 epochs of 5 batches
 
@@ -107,3 +109,14 @@ def test_progress_that_no_longer_fits_gets_one_line(aoa, tmp_path, monkeypatch, 
     next(tmp_path.glob("resume/offset-*")).write_bytes(b"cgone\nClass\n.")
     assert aoa(*command) == 2
     assert capsys.readouterr().err.count("pass --restart") == 2
+
+
+@pytest.mark.slurm
+def test_torchrun_starts_the_ranks(tmp_path):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    command = ["--master-addr=127.0.0.1", "-m", "aoa_lightning", "run", TOY, f"--out={tmp_path}"]
+    done = subprocess.run([*launcher, *command], env=environment(), capture_output=True, text=True)
+    assert done.stdout.count("Report:") == 1, done.stderr
+    assert done.returncode == 0, done.stderr
+    history = pd.read_csv(tmp_path / "history.csv")
+    assert set(history[history["curve"] == "first/val_rows"]["value"]) == {35}

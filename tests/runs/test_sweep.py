@@ -26,10 +26,13 @@ def test_four_workers_one_killed_finish_exactly_the_budget(tmp_path):
     assert trials(tmp_path)["lr"].is_unique
 
 
-def test_a_grid_is_covered_once_and_its_best_config_runs(aoa, tmp_path):
+def test_a_grid_is_covered_once_and_its_best_config_runs(aoa, tmp_path, capsys):
     space = "--space={lr: [0.0001, 0.05], data.shift: [0, 1]}"
     assert aoa("tune", TOY, space, "--budget=9", f"--out={tmp_path / 'sweep'}") == 0
     assert len(trials(tmp_path / "sweep").drop_duplicates(["lr", "data.shift"])) == 4
+    for command in ("finetune", "run"):
+        assert aoa(command, tmp_path / "sweep" / ("config.yaml" * (command == "run"))) == 2
+    assert capsys.readouterr().err.count("a sweep; ") == 2
     best = tmp_path / "sweep/best.yaml"
     assert yaml.safe_load(best.read_text())["lr"] == 0.05
     assert aoa("run", best, f"--out={tmp_path / 'best'}") == 0
@@ -53,7 +56,7 @@ def test_trials_that_fall_behind_are_pruned(aoa, tmp_path):
     assert aoa("tune", TOY, space, "--prune_on=first/val_loss", f"--out={tmp_path}") == 0
     table = trials(tmp_path)
     assert len(table) == 8
-    assert "pruned" in set(table["state"])
+    assert f" {sum(table['state'] == 'pruned')} pruned." in summary(tmp_path)["verdict"]
     assert summary(tmp_path)["best"]["lr"] > 0.01
 
 
