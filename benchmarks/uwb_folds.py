@@ -16,7 +16,13 @@ from aoa_lightning.evaluate.splits import group_folds
 from aoa_lightning.features.cir import physical_features
 from aoa_lightning.io.uwb.record import LOS
 from aoa_lightning.learners.uwb import catalogue
-from aoa_lightning.learners.uwb.default import Links, fit_classifier, fit_corrector
+from aoa_lightning.learners.uwb.default import (
+    PER_LINK,
+    Links,
+    fit_classifier,
+    fit_corrector,
+    thinned,
+)
 from aoa_lightning.learners.uwb.heads import take
 
 DEALS = 10
@@ -29,6 +35,7 @@ def figures(record, table, split_seed):
     )
     totals = pd.Series(dtype=float)
     for train, test in group_folds(record.link, 6, record.label, split_seed):
+        train = train[thinned(record.link[train], len(train), 0, PER_LINK)]
         known, asked, labels, error_m = (
             take(table, train),
             take(table, test),

@@ -24,7 +24,7 @@ class Room(NamedTuple):
 class Material(NamedTuple):
     loss_db: float
     loss_spread_db: float
-    index: float  # of refraction
+    refraction: float
     thickness_m: float
 
 
@@ -124,16 +124,18 @@ def _paths(
     loss_db = max(rng.normal(material.loss_db, material.loss_spread_db), 0)
     thickness_m = material.thickness_m * rng.uniform(0.6, 1.4)
     gains *= 10 ** (-(loss_db * shade + rng.normal(0, 1)) / 20)  # antennas differ by direction
-    lengths_m += (material.index - 1) * thickness_m * (shade > 0.5)
+    lengths_m += (material.refraction - 1) * thickness_m * (shade > 0.5)
 
     delays_m = rng.exponential(room.ray_decay_m, (len(gains), _RAYS_PER_CLUSTER))
     diffuse = _RAY_GAIN * rng.normal(size=delays_m.shape) * np.exp(-delays_m / room.ray_decay_m / 2)
-    echo = ((material.index - 1) / (material.index + 1)) ** 2  # off both faces of the slab
+    echo = (
+        (material.refraction - 1) / (material.refraction + 1)
+    ) ** 2  # off both faces of the slab
     direct = bounces == 0
     lengths = [
         lengths_m,
         (lengths_m[:, None] + delays_m).ravel(),
-        lengths_m[direct] + 2 * material.index * thickness_m,
+        lengths_m[direct] + 2 * material.refraction * thickness_m,
     ]
     amplitudes = [gains, (gains[:, None] * diffuse).ravel(), gains[direct] * echo]
     excess_m = np.concatenate(lengths) - distance_m

@@ -68,7 +68,7 @@ def deep_table(rooms=(1, 4), obstacles=("0000000000", "1000000010"), repeats=1):
     return pd.DataFrame(
         {
             "CIR": [
-                np.abs(accumulator(6, seed=seed)[:157]) * (0.3 if "1" in flags else 1)
+                np.abs(accumulator(6, seed=seed)[:157]) + 2000 * ("1" in flags)
                 for seed, (_, flags) in enumerate(rows)
             ],
             "Error": [0.1 * flags.count("1") for _, flags in rows],

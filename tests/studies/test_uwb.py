@@ -71,7 +71,8 @@ def test_predict_gives_class_probability_and_corrected_range(aoa, finished, tmp_
 
 
 @pytest.mark.parametrize(
-    "options", [["--integration=layer", "--labels=los"], ["--epochs=1", "--new_head=true"]]
+    "options",
+    [["--integration=layer", "--labels=los", "--rescale=true"], ["--epochs=1", "--new_head=true"]],
 )
 def test_finetune_to_another_device(aoa, finished, tmp_path, options, capsys):
     files.deep_table(repeats=12).to_pickle(tmp_path / "dataset.pkl")
@@ -83,6 +84,7 @@ def test_finetune_to_another_device(aoa, finished, tmp_path, options, capsys):
     old, new = (torch.load(run / "models/model.ckpt")["state_dict"] for run in (finished, out))
     frozen = torch.equal(old["environment.out.weight"], new["environment.out.weight"])
     assert frozen == ("--epochs=1" not in options)
+    assert (new["scale"] != old["scale"]) == ("--rescale=true" in options)
     assert aoa("predict", out, tmp_path / "dataset.pkl", f"--out={tmp_path}/p.csv") == 0
     assert set(pd.read_csv(tmp_path / "p.csv")["class"]) == {
         "LOS",

@@ -170,7 +170,7 @@ class _MinimaxClassifier(ClassifierMixin, BaseEstimator):
             value = getattr(self, name)
             if value is None and name in ("sigma", "tol"):
                 continue
-            if not (isinstance(value, kind) and 0 < value < np.inf):
+            if not (isinstance(value, kind) and 0 < float(value) < np.inf):
                 noun = "whole number" if kind is Integral else "number"
                 raise InputError(f"MRC option {name} must be a positive {noun}; got {value!r}")
 

@@ -13,7 +13,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import inv
 
 from aoa_lightning.learners.mrc.losses import Loss
 
@@ -115,7 +114,7 @@ class _Iterate:
         self.scores = self.fitted = np.zeros((classes, samples), psi.dtype)
         self.dual = self.scores + self.mass / classes
         self.anchor: tuple[np.ndarray, ...] | None = None
-        self.next_balance = 2 * _CHECK_EVERY
+        self.next_balance = 2.0 * _CHECK_EVERY
 
     def step(self) -> np.ndarray:
         """One iteration; returns μ."""
@@ -160,13 +159,16 @@ class _Iterate:
 
 
 def _inverse(psi: np.ndarray, ridge: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """``r ↦ r (ΨᵀΨ + diag(ridge))⁻¹``, through the smaller of the two Gram matrices."""
+    """``r ↦ r (ΨᵀΨ + diag(ridge))⁻¹``, through the smaller of the two Gram matrices.
+
+    SciPy's inverse would wake a second BLAS, whose spinning threads then slow every iteration.
+    """
     samples, width = psi.shape
     if 2 * samples < width:
         scaled = psi / ridge
-        small = inv(scaled @ psi.T + np.eye(samples, dtype=psi.dtype), check_finite=False)
+        small = np.linalg.inv(scaled @ psi.T + np.eye(samples, dtype=psi.dtype))
         return lambda rows: rows / ridge - rows @ scaled.T @ small @ scaled
     scale = ridge**-0.5
     gram = (psi.T @ psi) * scale * scale[:, None] + np.eye(width, dtype=psi.dtype)
-    whole = inv(gram, check_finite=False) * scale * scale[:, None]
+    whole = np.linalg.inv(gram) * scale * scale[:, None]
     return lambda rows: np.vecmat(rows, whole)

@@ -25,7 +25,7 @@ PHYSICAL = (
 )
 CODES = ("layer", "network_error_m")
 _INNER_FOLDS = 5
-_PER_LINK = 32  # more near copies add nothing, and would shrink the uncertainty set
+PER_LINK = 32  # more near copies add nothing, and would shrink the uncertainty set
 _MOST_INNER_ROWS = 1500
 _KERNEL_WIDTH = 7.0  # about twice the usual width, which is narrow enough to memorise links
 
@@ -83,7 +83,7 @@ def thinned(links: np.ndarray, most: int, seed: int, per_link: float = np.inf) -
 def _choose(
     candidates: dict[str, Head], columns: Columns, target: np.ndarray, links: Links, seed: int
 ) -> Choice:
-    rows = thinned(links.names, _MOST_INNER_ROWS, seed, _PER_LINK)
+    rows = thinned(links.names, _MOST_INNER_ROWS, seed, PER_LINK)
     names, unseen, inner = links.names[rows], links.unseen[rows], take(columns, rows)
     best, least = next(iter(candidates)), np.full(len(rows), np.nan)
     if len(set(names.tolist())) > 1:
@@ -94,7 +94,7 @@ def _choose(
             errors = _out_of_fold_errors(head, inner, target[rows], usable)
             if index == 0 or _is_clear(least - errors, names):
                 best, least = name, errors
-    rows = thinned(links.names, len(target), seed, _PER_LINK)
+    rows = thinned(links.names, len(target), seed, PER_LINK)
     head = candidates[best].fitted(take(columns, rows), target[rows], rangeless=True)
     return Choice(best, head, float(np.nanmean(least)) if np.isfinite(least).any() else np.nan)
 

@@ -89,9 +89,12 @@ class Bench:
     def columns(self, case: Case) -> dict[str, np.ndarray]:
         return described(self.record, case.network, self.run)
 
-    def capped(self, rows: np.ndarray, most: int | None = None) -> np.ndarray:
+    def capped(
+        self, rows: np.ndarray, most: int | None = None, per_link: float = np.inf
+    ) -> np.ndarray:
         """At most so many of these rows (by default ``max_labels``), evenly over their links."""
-        return rows[thinned(self.record.link[rows], most or self.options.max_labels, self.run.seed)]
+        most = most or self.options.max_labels
+        return rows[thinned(self.record.link[rows], most, self.run.seed, per_link)]
 
     def links(self, case: Case, rows: np.ndarray, leaky: bool = False) -> Links:
         """For the default's inner folds. The paper's protocol treats each row as its own link."""

@@ -94,5 +94,5 @@ def _warn_of_other_levels(path: Path, energy_db: np.ndarray, low: float, high: f
     if not low - _ENERGY_MARGIN_DB < level < high + _ENERGY_MARGIN_DB:
         say(
             f"{path} has an energy of {level:.0f} dB, but training saw {low:.0f} to {high:.0f} dB: "
-            "do not trust these answers before aoa finetune on this device's data."
+            "do not trust these answers before aoa finetune --rescale=true on this device's data."
         )

@@ -36,6 +36,7 @@ class TransferOptions(FinetuneOptions):
             or the study's default method. All three are scored.
         labels: fine uses the data's classes; los only tells LOS from NLOS.
         phi: The MRC's feature map.
+        rescale: Fit the network's input scale again, for a device with other amplitude units.
         max_labels: Most CIRs that a classifier is fitted on, taken evenly from the links.
         mrc: The MRC.
     """
@@ -44,6 +45,7 @@ class TransferOptions(FinetuneOptions):
     integration: Literal["layer", "bottleneck", "default"] = "bottleneck"
     labels: Literal["fine", "los"] = "fine"
     phi: Literal["fourier", "linear"] = "fourier"
+    rescale: bool = False
     max_labels: int = 4000
     mrc: MRCOptions = field(default_factory=MRCOptions)
 
@@ -65,7 +67,7 @@ def finetune(run: Run, source: Source, data: CIRDataModule, options: TransferOpt
     before = adapted(source, FinetuneOptions(model=options.model)).eval()
     if not isinstance(before, IInsVAE):
         raise InputError(f"{source.path} holds no IIns-VAE; name a run of the uwb study")
-    after = _trained(run, source, data, options) if options.epochs else before
+    after = _network(run, source, data, options)
 
     table = described(adapt, after, run)
     unseen = np.full(len(adapt), not options.epochs and not _same_data(source, data))
@@ -99,12 +101,22 @@ def _same_data(source: Source, data: CIRDataModule) -> bool:
     return trained_on.rpartition(".")[2] == type(data).__name__
 
 
-def _trained(run: Run, source: Source, data: CIRDataModule, options: TransferOptions) -> IInsVAE:
-    def build() -> IInsVAE:
-        return cast(IInsVAE, adapted(source, options, data.model_args()))
+def _network(run: Run, source: Source, data: CIRDataModule, options: TransferOptions) -> IInsVAE:
+    """The source's network: frozen, or trained further on the links to adapt on."""
+    record = data.record[data.fold != 0]
 
-    train = columns(data.record[data.fold != 0], build().hparams["classes"])
-    return run.fit("finetune", build, Batches(train, data.batch_size, True), epochs=options.epochs)
+    def build() -> IInsVAE:
+        network = cast(
+            IInsVAE, adapted(source, options, data.model_args() if options.epochs else None)
+        )
+        if options.rescale:
+            network.prepare(columns(record))
+        return network
+
+    if not options.epochs:
+        return build().eval()
+    train = Batches(columns(record, build().hparams["classes"]), data.batch_size, shuffle=True)
+    return run.fit("finetune", build, train, epochs=options.epochs)
 
 
 def _results(wrong: dict[str, tuple[CIRs, dict[str, np.ndarray]]], kept: str) -> Results:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from aoa_lightning.evaluate.splits import random_split
 from aoa_lightning.learners.uwb import catalogue
-from aoa_lightning.learners.uwb.default import fit_classifier, fit_corrector
+from aoa_lightning.learners.uwb.default import PER_LINK, fit_classifier, fit_corrector
 from aoa_lightning.learners.uwb.heads import take
 from aoa_lightning.studies.uwb.bench import DEFAULT, NO_TRANSFER, Bench, Case, answers
 
@@ -58,7 +58,8 @@ def compare(bench: Bench, name: str, cases: list[Case], leaky: bool = False) -> 
 
 def _outcome(bench: Bench, case: Case, leaky: bool) -> Outcome:
     record, seed, table = bench.record, bench.run.seed, bench.columns(case)
-    train, asked = bench.capped(case.train), take(table, case.test)
+    capped = partial(bench.capped, per_link=np.inf if leaky else PER_LINK)
+    train, asked = capped(case.train), take(table, case.test)
     heads = catalogue.classifiers(bench.options.mrc, seed)
     labels = answers(heads, table, record.label, train, case.test)
     labels[NO_TRANSFER] = asked["network_label"]
@@ -68,7 +69,7 @@ def _outcome(bench: Bench, case: Case, leaky: bool) -> Outcome:
     choices = {"classifier": chosen.name, "inner accuracy": 1 - chosen.inner_error}
 
     errors_m = pd.DataFrame()
-    train = bench.capped(case.train[np.isfinite(record.error_m[case.train])])
+    train = capped(case.train[np.isfinite(record.error_m[case.train])])
     if len(train) > 1:
         errors_m = answers(catalogue.correctors(), table, record.error_m, train, case.test)
         errors_m.insert(0, "uncorrected", 0.0)

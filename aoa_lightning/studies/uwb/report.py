@@ -35,10 +35,10 @@ def identification(bench: Bench, by_link: Outcome, by_row: Outcome) -> Results:
     links = len(set(record.link[by_link.labels.index]))
     text = (
         f"{len(by_link.labels):,} CIRs of {links} links, in {bench.data.folds} folds of links, "
-        "with 95% intervals over links. Every classifier learns from all the other folds. The "
-        "network itself trains on one fold fewer. Precision, recall and F1 are macro averages. The "
-        "last column is the paper's protocol, a random 80/20 split of rows: it rewards memory of "
-        "links."
+        "with 95% intervals over links. Every classifier learns from the same CIRs of the other "
+        "folds; the network itself trains on one fold fewer. Precision, recall and F1 are macro "
+        "averages. The last column is the paper's protocol, a random 80/20 split of rows, which "
+        "rewards memory of links."
     )
     choices = by_link.choices.set_axis(pd.RangeIndex(1, len(by_link.choices) + 1, name="fold"))
     return Results(
