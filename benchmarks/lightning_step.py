@@ -1,7 +1,7 @@
 """A training step inside a run, against the same step in a bare torch loop.
 
 Both take the same module, optimiser and batches. The run adds Lightning's loop, and our callbacks
-for exact resuming and curves.
+for exact resuming and curves. A Trainer with neither callbacks nor logger tells the two apart.
 """
 
 import tempfile
@@ -10,15 +10,16 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from lightning.pytorch import Callback
+from lightning.pytorch import Callback, Trainer
 
 from aoa_lightning.modules.classifier import MLPClassifier
 from aoa_lightning.modules.generators import CVAE, WGAN
 from aoa_lightning.runs.batches import Batches
+from aoa_lightning.runs.console import quiet_libraries
 from aoa_lightning.runs.hardware import Hardware, TrainerOptions
 from aoa_lightning.runs.run import Run
 
-STEPS, FEATURES, CLASSES = 300, 200, list("0123456789")
+STEPS, FEATURES, CLASSES = 200, 200, list("0123456789")
 CASES = [
     ("MLPClassifier", MLPClassifier, 64),
     ("CVAE", CVAE, 128),
@@ -49,6 +50,15 @@ def in_a_run(build, batches):
     return step_ms(clock.ticks)
 
 
+def in_a_trainer(build, batches):
+    clock, module = Clock(), build()
+    module.prepare_once(batches.columns)
+    off = ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary")
+    options = dict.fromkeys(off, False) | {"accelerator": "cpu", "limit_val_batches": 0}
+    Trainer(max_epochs=1, callbacks=[clock], **options).fit(module, batches)
+    return step_ms(clock.ticks)
+
+
 def bare(build, batches):
     module, ticks = build(), []
     module.prepare_once(batches.columns)
@@ -62,16 +72,16 @@ def bare(build, batches):
 
 
 def main():
+    quiet_libraries()
     rng = np.random.default_rng(0)
-    print(f"{'module':28} batch  bare ms  run ms  ratio  added ms")
+    print(f"{'module':28} batch  bare ms  Trainer ms  run ms  run/bare")
     for name, kind, size in CASES:
         x = rng.standard_normal((STEPS * size, FEATURES), np.float32)
         batches = Batches({"x": x, "y": rng.integers(len(CLASSES), size=len(x))}, size, True)
         build = partial(kind, FEATURES, CLASSES)
-        plain, ours = np.min([(bare(build, batches), in_a_run(build, batches)) for _ in "ab"], 0)
-        print(
-            f"{name:28} {size:5} {plain:8.2f} {ours:7.2f} {ours / plain:5.2f}x {ours - plain:9.2f}"
-        )
+        rounds = [[way(build, batches) for way in (bare, in_a_trainer, in_a_run)] for _ in range(2)]
+        loop, trainer, run = np.min(rounds, axis=0)
+        print(f"{name:28} {size:5} {loop:8.2f} {trainer:11.2f} {run:7.2f} {run / loop:8.2f}x")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ data:
 angles: [music, esprit]
 by_region: true
 shots: [1, 2, 4, 5, 8, 12]
+epochs: 10
 per_shot: true
 paper_trials: 10
 continual_shots: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]

@@ -33,12 +33,18 @@ _TRAINER_DEFAULTS = {
     "enable_model_summary": False,
 }
 _NOT_RECORDED = ("out", "restart", "resume_anyway", "config")
+_NOISE = (
+    "LightningCLI's args parameter",
+    "Be aware that when using `ckpt_path`",
+    r"(?s).*(JsonargparseDeprecationWarning|``instantiate_classes`` was deprecated)",
+)
 
 
 def main(argv: list[str]) -> None:
     """``argv`` starts with the subcommand."""
     quiet_libraries()
-    warnings.filterwarnings("ignore", "LightningCLI's args parameter")
+    for pattern in _NOISE:
+        warnings.filterwarnings("ignore", pattern)
     fit_arguments.import_short_names()
     parser = {"exit_on_error": False, "allow_abbrev": False}
     try:
@@ -100,7 +106,10 @@ class _CLI(LightningCLI):
         self.seed = int(options.seed_everything)
         default = options.trainer.default_root_dir or Path("runs/fit", f"{name}-seed{self.seed}")
         self.out = Path(options.out or default).expanduser()
-        super().instantiate_classes()
+        try:
+            super().instantiate_classes()
+        except ValueError as error:  # the parser wraps what a constructor raises
+            raise InputError(str(_first_cause(error))) from error
         self.datamodule = data
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
@@ -191,8 +200,14 @@ def _hardware(trainer: Any) -> Hardware:
     return Hardware(TrainerOptions(accelerator, count, nodes))
 
 
+def _first_cause(error: BaseException) -> BaseException:
+    while error.__cause__ and not isinstance(error, InputError):
+        error = error.__cause__
+    return error
+
+
 def _plain(parser: LightningArgumentParser, options: Any) -> dict[str, Any]:
-    return json.loads(json.dumps(yaml.safe_load(parser.dump(options, skip_none=False))))
+    return json.loads(json.dumps(yaml.safe_load(parser.dump(options, skip_unset=False))))
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from pkgutil import resolve_name, walk_packages
 from typing import Any
 
-from aoa_lightning import datamodules, modules
+from aoa_lightning import callbacks, datamodules, modules
 from aoa_lightning.errors import InputError
 from aoa_lightning.modules.checkpoint import read_checkpoint
 from aoa_lightning.runs.resume import LAST, MODEL
@@ -17,6 +17,8 @@ from aoa_lightning.runs.resume import LAST, MODEL
 
 def import_short_names() -> None:
     """The parser knows a class by its short name once that class has been imported."""
+    for name in callbacks.__all__:
+        getattr(callbacks, name)
     for package in (modules, datamodules):
         for module in walk_packages(package.__path__, f"{package.__name__}."):
             import_module(module.name)

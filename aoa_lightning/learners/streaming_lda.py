@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from threadpoolctl import ThreadpoolController
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.learners import lda_kernels
@@ -16,6 +18,7 @@ from aoa_lightning.learners import lda_kernels
 MAX_FEATURES = 4096  # three matrices of features² float64 values: 400 MB
 _PRIOR_ROWS = 4  # rows' worth of belief that all features vary alike
 _BLOCK_ROWS = 1024
+_THREADED_FEATURES = 1024  # below this, waking BLAS's threads costs more than they save
 
 
 class StreamingLDA(ClassifierMixin, BaseEstimator):
@@ -72,7 +75,8 @@ class StreamingLDA(ClassifierMixin, BaseEstimator):
         if self.counts_[index, 0] > 1:
             self.waiting_ += 1
             if self.waiting_ >= min(self.weight_, len(self.pending_)):
-                self._refresh()
+                with _blas().limit(limits=1 if len(x) < _THREADED_FEATURES else None):
+                    self._refresh()
 
     def predict_proba_one(self, x: np.ndarray) -> dict[Any, float]:
         """Probability per label; empty before the first label."""
@@ -168,6 +172,11 @@ class StreamingLDA(ClassifierMixin, BaseEstimator):
         self.gram_ = self.slopes_ @ self.points_.swapaxes(1, 2)
         for parts in zip(self.counts_, self.gram_, self.factor_, strict=True):
             lda_kernels.factorize(*parts)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _matrix(x: ArrayLike) -> np.ndarray:

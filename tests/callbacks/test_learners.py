@@ -19,6 +19,7 @@ from aoa_lightning.learners.streaming_lda import StreamingLDA
 from aoa_lightning.modules.classifier import MLPClassifier
 from aoa_lightning.modules.passthrough import Passthrough
 from aoa_lightning.runs.batches import Batches
+from aoa_lightning.runs.console import quiet_libraries
 from aoa_lightning.runs.run import Run
 from tests.runs.toy import Blobs
 
@@ -124,7 +125,8 @@ def test_a_plain_trainer_and_data_loader_work():
     loader = DataLoader(TensorDataset(*DATA.train_dataloader().columns.values()), batch_size=25)
     callbacks = [SklearnCallback(LogisticRegression()), StreamCallback(StreamingLDA())]
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    trainer = Trainer(max_epochs=1, callbacks=callbacks, accelerator="cpu", **quiet)
+    quiet_libraries()
+    trainer = Trainer(max_epochs=1, callbacks=[*callbacks], accelerator="cpu", **quiet)
     trainer.fit(Pairs(), loader, loader)
     assert min(trainer.callback_metrics[f"{c.state_key}/val_accuracy"] for c in callbacks) > 0.9
 

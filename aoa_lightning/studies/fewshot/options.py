@@ -28,7 +28,7 @@ class Options:
     ways: int = 3
     shots: list[int] = field(default_factory=lambda: [1, 2, 5, 10])
     episodes: int = 200
-    epochs: int = 10
+    epochs: int = 5
     trials: int = 5
     paper_trials: int = 1
     angles: list[Angles] = field(default_factory=lambda: ["music"])

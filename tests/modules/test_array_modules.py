@@ -1,0 +1,114 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from aoa_lightning.errors import InputError
+from aoa_lightning.evaluate.episodes import deal_episodes
+from aoa_lightning.modules.classifier import MLPClassifier
+from aoa_lightning.modules.continual_protonet import ContinualProtoNet
+from aoa_lightning.modules.generators import CVAE, WGAN
+from aoa_lightning.modules.protonet import AS_PUBLISHED, ProtoNet
+from aoa_lightning.networks.generators import energy_score, gradient_penalty
+from aoa_lightning.networks.prototypes import EpisodeSampler
+from aoa_lightning.runs.batches import Batches
+from aoa_lightning.runs.hardware import Hardware, TrainerOptions
+from aoa_lightning.runs.run import Run
+from tests.runs.toy import Blobs
+
+DATA = Blobs()
+MODULES = [MLPClassifier, CVAE, WGAN, ProtoNet]
+RELOAD = """
+import sys, torch
+from aoa_lightning.modules.checkpoint import load_module
+for path in sys.argv[1:]:
+    batch, expected = torch.load(path + ".io", weights_only=True)
+    torch.testing.assert_close(load_module(path).predict_step(batch, 0), expected)
+"""
+
+
+def fit(run, kind):
+    """On rows with missing values and a constant feature."""
+    columns = dict(DATA.train_dataloader().columns)
+    columns["x"][::9, 0], columns["x"][:, 1] = torch.nan, 2.0
+    train, val = Batches(columns, 16, shuffle=True), DATA.val_dataloader()
+    return run.fit(kind.__name__, lambda: kind(**DATA.model_args()), train, val, epochs=2)
+
+
+def test_checkpoints_predict_the_same_in_a_new_process(tmp_path):
+    run, batch, paths = Run(tmp_path), DATA.test_dataloader().columns, []
+    for kind in MODULES:
+        module = fit(run, kind)
+        run.save_module(kind.__name__, module)
+        paths.append(tmp_path / f"models/{kind.__name__}.ckpt")
+        expected = run.predict(module, Batches(batch, 100))
+        assert expected.isfinite().all()
+        torch.save((batch, expected), f"{paths[-1]}.io")
+    subprocess.run([sys.executable, "-c", RELOAD, *paths], check=True)
+
+
+@pytest.mark.parametrize("kind", MODULES)
+def test_mixed_precision(kind, tmp_path):
+    run = Run(tmp_path, hardware=Hardware(TrainerOptions("cpu", precision="bf16-mixed")))
+    assert fit(run, kind).errors(DATA.test_dataloader().columns).isfinite().all()
+
+
+def test_layer_sizes_are_the_papers():
+    def widths(net):
+        layers = [layer for layer in net.modules() if isinstance(layer, torch.nn.Linear)]
+        return [layers[0].in_features, *(layer.out_features for layer in layers)]
+
+    assert widths(WGAN(200).generator) == [120, 128, 256, 200]
+    assert widths(WGAN(200).critic) == [220, 128, 64, 1]
+    assert widths(CVAE(200).encoder) == [220, 256, 128, 128]
+    assert widths(CVAE(200).decoder) == [84, 128, 256, 200]
+    assert widths(ProtoNet(200, **AS_PUBLISHED)) == [200, 128, 64, 32]
+
+
+def test_the_gradient_penalty_of_a_known_slope_under_autocast():
+    x, slope = torch.randn(8, 2), torch.tensor([[3.0], [4.0]])
+    with torch.autocast("cpu"):
+        penalty = gradient_penalty(lambda rows, y: rows @ slope, x, x.bfloat16(), None)
+    assert (penalty.dtype, penalty.item()) == (torch.float32, 16)
+
+
+def test_the_energy_score_prefers_the_true_spread():
+    x, draws = torch.randn(2, 500, 4, generator=torch.Generator().manual_seed(0))
+    y = torch.zeros(500, dtype=int)
+    assert np.argmin([energy_score(x, y, s * draws[None]).mean() for s in (0.5, 1, 1.5)]) == 1
+
+
+def test_episodes_hold_distinct_rows_of_one_region():
+    y = torch.arange(6).repeat(5)
+    for _ in range(20):
+        rows = EpisodeSampler(y, y // 3).draw(3, 9)
+        assert rows.shape == (3, 5)
+        assert [len(t.unique()) for t in (rows, y[rows], y[rows] // 3)] == [15, 3, 1]
+    with pytest.raises(InputError, match="two classes"):
+        EpisodeSampler(torch.zeros(9, dtype=int))
+
+
+def test_a_track_is_added_from_python(tmp_path):
+    module = fit(Run(tmp_path), ProtoNet)
+    x = np.random.default_rng(0).normal(size=(20, 4)) + 15
+    module.add_track("far", x[:3])
+    assert module.hparams.classes == ["a", "b", "c", "far"]
+    assert (module.probabilities(x[3:]).argmax(1) == 3).all()
+    bad = {"already knows": ("a", x), "needs windows": ("d", x.T), "no valid": ("d", x * np.nan)}
+    for message, arguments in bad.items():
+        with pytest.raises(InputError, match=message):
+            module.add_track(*arguments)
+
+
+def test_the_continual_form_moves_its_embedding_and_prototypes():
+    x, y = DATA.train_dataloader().columns.values()
+    rows = deal_episodes(y.numpy(), 2, 2, 0)
+    learner = ContinualProtoNet(ProtoNet(**DATA.model_args(), shots=1), x[rows], y[rows[..., 0]])
+    weight = learner.module.net.out.weight.clone()
+    for episode in range(len(rows)):
+        learner.step(episode)
+    assert not torch.equal(weight, learner.module.net.out.weight)
+    assert len(learner.forgetting) == len(rows) - 1
+    assert learner.module.eval().errors(DATA.test_dataloader().columns).mean() < 0.15
