@@ -12,6 +12,7 @@ from typing import Any
 
 import yaml
 from jsonargparse import ArgumentError, ArgumentParser
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback
 
 from aoa_lightning import callbacks
@@ -64,7 +65,7 @@ def parse_job(study: Study, options: type, base: Mapping[str, Any], argv: Sequen
     )
 
     if base.get("callbacks") or any(word.startswith(("--callbacks", "--help")) for word in argv):
-        for name in callbacks.__all__:  # a short name finds only classes that have been imported
+        for name in dir(callbacks):  # a short name finds only classes that have been imported
             getattr(callbacks, name)
     out, argv = _take("--out", argv)
     config, parsed, built = _parse(parser, study.data, base, argv)
@@ -137,7 +138,9 @@ def _parse(
             parsed["data.init_args.root"] = os.path.abspath(os.path.expanduser(root))
         config = json.loads(json.dumps(yaml.safe_load(parser.dump(parsed, skip_unset=False))))
         return config, parsed, parser.instantiate(parsed)
-    except ArgumentError as error:
+    except InputError:
+        raise
+    except (ArgumentError, ValueError, MisconfigurationException) as error:  # constructors' too
         raise InputError(f"{error} (see `{parser.prog} --help`)") from error
 
 
@@ -174,7 +177,8 @@ def _switch_data(
 
 
 def _family(kind: type) -> list[type]:
-    return [kind, *(member for child in kind.__subclasses__() for member in _family(child))]
+    children: list[type] = kind.__subclasses__()
+    return [kind, *(member for child in children for member in _family(child))]
 
 
 def _choices(kind: type) -> str:

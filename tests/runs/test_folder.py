@@ -124,6 +124,8 @@ def test_a_second_writer_is_refused(done):
         (["run", TOY, "--epochs=many"], "epochs"),
         (["run", TOY, "--data.colour=1"], "colour"),
         (["run", TOY, "--data=Nothing"], "not one of Blobs"),
+        (["run", TOY, "--callbacks+=ModelCheckpoint", "--callbacks.mode=up"], "up"),
+        (["run", TOY, "--callbacks=[SklearnCallback]"], "estimator"),
         (["run", TOY, "--out="], "--out is empty"),
         (["run", TOY, "--trainer.devices=0"], "trainer.devices"),
         (["run", TOY, "--trainer.num_nodes=2"], "needs srun"),
