@@ -187,7 +187,9 @@ def _draw(recording: "Recording", layout: "Layout", out: Path) -> None:
     window, azimuth_deg, level_db = music_spectra(recording, layout, _SPECTRA)
     figure, axis = figures.subplots(figsize=(8, 4))
     extent = (window[0] - 0.5, window[-1] + 0.5, azimuth_deg[0], azimuth_deg[-1])
-    image = axis.imshow(level_db.T, origin="lower", aspect="auto", extent=extent)
+    image = axis.imshow(
+        level_db.T, origin="lower", aspect="auto", extent=extent, interpolation="nearest"
+    )
     figure.colorbar(image, label="MUSIC spectrum (dB)")
     axis.set(xlabel="window", ylabel="azimuth (°)")
     axis.set_title(Path(recording.name).name, parse_math=False)

@@ -142,6 +142,7 @@ def test_ku_leuven_positions_are_regressed(aoa, tmp_path, capsys):
     [
         (["--data.tracks=[6]"], "two or more labelled tracks"),
         (["--data.window=200"], "too few for"),
+        (["--tables.enabled=true", "--tables.windows=[200]"], "--tables.windows has 200"),
         (["--classifiers=[tree]"], "choose from logistic_regression"),
     ],
 )

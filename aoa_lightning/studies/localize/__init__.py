@@ -20,6 +20,7 @@ def run(run: Run, data: ArrayDataModule, options: Options) -> Results:
     data.follow_seed(run.seed)
     table = data.table()
     _check(table, options)
+    by_window = paper.first_stage_tables(data, options.tables)
     exams = {"blocked": paper.exam_of(data, table, "blocked", run.seed)}
     if (second := data.second_pass()) is not None:
         exams["second_pass"] = pipelines.Exam(exams["blocked"].train, second)
@@ -36,7 +37,7 @@ def run(run: Run, data: ArrayDataModule, options: Options) -> Results:
         regressor = regression.regressor
     model.save_model(search, data, outcomes[chosen], regressor)
     if options.tables.enabled:
-        sections, metrics = paper.paper_tables(search, data)
+        sections, metrics = paper.paper_tables(search, data, by_window)
         results.sections += sections
         results.metrics += metrics
     return results

@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from aoa_lightning.datamodules.array import ArrayDataModule
+from aoa_lightning.errors import InputError
 from aoa_lightning.evaluate.metrics import accuracy_interval, class_scores
-from aoa_lightning.evaluate.splits import random_split, stretches
+from aoa_lightning.evaluate.splits import TooFewWindows, random_split, stretches
 from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.learners.classifiers import Classifier
 from aoa_lightning.learners.stacking import fit_copy
 from aoa_lightning.runs import figures
 from aoa_lightning.runs.study import Metric, Section
-from aoa_lightning.studies.localize.options import SplitName
+from aoa_lightning.studies.localize.options import PaperTables, SplitName
 from aoa_lightning.studies.localize.pipelines import BASELINE, Exam, majority
 from aoa_lightning.studies.localize.search import Search, stack_best
 
@@ -34,12 +35,26 @@ def exam_of(data: ArrayDataModule, table: FeatureTable, split: SplitName, seed: 
     return Exam(table[parts.development], table[parts.test])
 
 
-def paper_tables(blocked: Search, data: ArrayDataModule) -> tuple[list[Section], list[Metric]]:
+def first_stage_tables(data: ArrayDataModule, wanted: PaperTables) -> dict[int, FeatureTable]:
+    """Table 3's windows by their length. Raises if any are too few to split."""
+    if not wanted.enabled or len(set(data.table().region)) < 2:
+        return {}
+    tables = {window: data.table(window) for window in wanted.windows}
+    for window, table in tables.items():
+        try:
+            data.split_of(table)
+        except TooFewWindows as error:
+            raise InputError(f"--tables.windows has {window}, which is too long. {error}") from None
+    return tables
+
+
+def paper_tables(
+    blocked: Search, data: ArrayDataModule, by_window: dict[int, FeatureTable]
+) -> tuple[list[Section], list[Metric]]:
     """Each table under each split."""
     run, options, wanted = blocked.run, blocked.options, blocked.options.tables
     rows: list[Row] = []
-    for window in wanted.windows if len(set(blocked.regions.values())) > 1 else ():
-        table = data.table(window)
+    for window, table in by_window.items():
         for split, kind, name in product(
             wanted.splits, wanted.estimators, [*wanted.classifiers, BASELINE]
         ):
@@ -128,6 +143,8 @@ def _sections(rows: list[Row]) -> Iterator[Section]:
     if len(first := frame("3")):
         shown = first[["split", "features", "classifier", "window", *_SCORES]]
         yield Section("Table 3: telling the regions apart", _TIMES, shown)
+    else:
+        yield Section("Table 3", "It needs two or more regions, and --tables.windows.")
     if len(sweep := frame("sweep")):
         yield Section("Region accuracy against training-set size", figure=_sweep_figure(sweep))
     keys = ["split", "region", "features", "classifier"]
