@@ -129,8 +129,8 @@ def _invalid_note(features: dict[str, np.ndarray]) -> str | None:
     if not invalid.any():
         return None
     return (
-        f"{invalid.sum()} of {invalid.size} {kind} values are invalid (NaN or silent samples), in "
-        f"{invalid.any(1).sum()} of {len(values)} windows; they are kept as NaN"
+        f"{invalid.sum()} of {invalid.size} {kind} values are invalid, in {invalid.any(1).sum()} "
+        f"of {len(values)} windows (NaN, silence, or a source outside sector_deg); they stay NaN"
     )
 
 
