@@ -10,7 +10,7 @@ import pandas as pd
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.digest import digest
 from aoa_lightning.io.spreadsheet import write_csv
-from aoa_lightning.runs import ranks
+from aoa_lightning.runs import figures, ranks
 from aoa_lightning.runs.config import Job
 from aoa_lightning.runs.console import quiet_libraries, say
 from aoa_lightning.runs.finetune import recipe_of
@@ -24,6 +24,7 @@ from aoa_lightning.runs.source import Source
 from aoa_lightning.runs.tracking import track
 
 
+@figures.styled()
 def execute(job: Job, watchers: Sequence[Watcher] = ()) -> Results:
     """Run the job, and write its folder."""
     quiet_libraries()

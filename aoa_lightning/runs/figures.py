@@ -20,10 +20,15 @@ STYLE: dict[Any, Any] = {
 }
 
 
+def styled() -> Any:
+    """A context, or a decorator, for code that adds titles and legends to figures."""
+    return rc_context(STYLE)
+
+
 def subplots(rows: int = 1, cols: int = 1, **options: Any) -> tuple[Figure, Any]:
     """A figure and its axes. ``options`` are ``figsize`` and those of ``Figure.subplots``."""
     size = options.pop("figsize", (min(10.0, 2.5 + 3.5 * cols), 0.6 + 2.7 * rows))
-    with rc_context(STYLE):
+    with styled():
         figure = Figure(figsize=size, layout="constrained")
         return figure, figure.subplots(rows, cols, **options)
 

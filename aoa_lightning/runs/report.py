@@ -9,12 +9,11 @@ from typing import Any
 import jinja2
 import numpy as np
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from aoa_lightning.io.atomic import atomic, write_text
-from aoa_lightning.runs.figures import STYLE
+from aoa_lightning.runs.figures import styled
 from aoa_lightning.runs.results import Results, Section
 
 
@@ -87,7 +86,7 @@ def _save(folder: Path, number: int, section: Section, figure: Figure, source: s
         if isinstance(text, Text) and "\\mathdefault" not in text.get_text():
             text.set_parse_math("$" not in text.get_text())
     figure.text(1, 0, f"{source} data", ha="right", va="top", size=7, color="0.4")
-    with rc_context(STYLE):
+    with styled():
         for suffix in (".pdf", ".png"):
             path = figure_path(folder, number, section, suffix)
             with atomic(path) as partial:
