@@ -57,7 +57,7 @@ class LearnerCallback(Callback):
     def rows(self, module: LightningModule, batch: Any) -> Rows:
         """Inputs and targets of a batch: a dictionary, or an (x, y) pair.
 
-        A negative label marks an unlabelled row, which is neither learned nor scored.
+        Rows with a negative label (unlabelled) or marked ``repeated`` are not learned or scored.
         """
         if not isinstance(batch, Mapping):
             batch = {self.features: batch[0], self.target: batch[1]}
@@ -70,9 +70,14 @@ class LearnerCallback(Callback):
         x = batch[self.features] if self.inputs == "features" else _embed(module, batch)
         x = torch.view_as_real(x) if x.is_complex() else x
         x, y = x.detach().reshape(len(x), -1).float().cpu(), batch[self.target].cpu()
+        used = (
+            ~batch["repeated"].cpu()
+            if "repeated" in batch
+            else torch.ones(len(y), dtype=torch.bool)
+        )
         if y.ndim == 1 and not y.is_floating_point():
-            x, y = x[y >= 0], y[y >= 0]
-        return x.numpy(), y.numpy()
+            used &= y >= 0
+        return x[used].numpy(), y[used].numpy()
 
     def all_rows(self, module: LightningModule, loader: Any) -> Rows:
         """The `rows` of a whole loader, the same on every rank."""

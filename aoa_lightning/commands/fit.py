@@ -35,6 +35,7 @@ _TRAINER_DEFAULTS = {
 _NOT_RECORDED = ("out", "restart", "resume_anyway", "config")
 _NOISE = (
     "LightningCLI's args parameter",
+    ".*configure_optimizers` will be overridden",
     "Be aware that when using `ckpt_path`",
     r"(?s).*(JsonargparseDeprecationWarning|``instantiate_classes`` was deprecated)",
 )
@@ -46,6 +47,7 @@ def main(argv: list[str]) -> None:
     for pattern in _NOISE:
         warnings.filterwarnings("ignore", pattern)
     fit_arguments.import_short_names()
+    fit_arguments.check_short_names(argv)
     parser = {"exit_on_error": False, "allow_abbrev": False}
     try:
         _CLI(
@@ -124,7 +126,7 @@ class _CLI(LightningCLI):
         ours = {key: placement[key] for key in (*automatic, "num_nodes")} | {
             "plugins": [*placement["plugins"], *_as_list(given["plugins"])],
             "callbacks": callbacks,
-            "logger": [self.history, *_as_list(given["logger"])],
+            "logger": [*_as_list(given["logger"]), self.history],
             "default_root_dir": self.out,
             "enable_checkpointing": bool(given["enable_checkpointing"])
             or any(isinstance(callback, Checkpoint) for callback in callbacks),

@@ -11,6 +11,7 @@ from typing import Any
 
 from aoa_lightning import callbacks, datamodules, modules
 from aoa_lightning.errors import InputError
+from aoa_lightning.modules.base import Module
 from aoa_lightning.modules.checkpoint import read_checkpoint
 from aoa_lightning.runs.resume import LAST, MODEL
 
@@ -24,6 +25,16 @@ def import_short_names() -> None:
             import_module(module.name)
 
 
+def check_short_names(argv: list[str]) -> None:
+    """List the choices for a mistyped --model or --data."""
+    given = _peek(argv)
+    for option, base in (("model", Module), ("data", datamodules.RadioDataModule)):
+        name, known = getattr(given, option) or "", _descendants(base)
+        if name.isidentifier() and name not in known and not Path(name).exists():
+            leaves = sorted(n for n, kind in known.items() if _shipped_leaf(kind))
+            raise InputError(f"--{option}={name} is no class path, nor one of {', '.join(leaves)}")
+
+
 def checkpoint_file(path: str | Path) -> Path:
     """The file itself, or the model in a folder of ``aoa fit`` or ``aoa run``."""
     path = Path(path).expanduser()
@@ -35,10 +46,7 @@ def checkpoint_file(path: str | Path) -> Path:
 
 def with_checkpoint_defaults(argv: list[str]) -> list[str]:
     """Put the checkpoint's module and data first, so that the command line overrides them."""
-    peek = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    peek.add_argument("--ckpt_path", nargs="?")
-    peek.add_argument("--data", nargs="?")
-    given = peek.parse_known_args(argv)[0]
+    given = _peek(argv)
     if given.ckpt_path in (None, "null"):
         return argv
     checkpoint = read_checkpoint(checkpoint_file(given.ckpt_path))
@@ -81,6 +89,24 @@ def check_checkpoint(model: Mapping[str, Any], path: str, subcommand: str | None
             )
     if subcommand == "fit" and "optimizer_states" not in checkpoint:
         raise InputError(f"{path} holds weights only; continue from {LAST}, or use `aoa finetune`")
+
+
+def _peek(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for option in ("--ckpt_path", "--data", "--model"):
+        parser.add_argument(option, nargs="?")
+    return parser.parse_known_args(argv)[0]
+
+
+def _descendants(base: type) -> dict[str, type]:
+    found = {base.__name__: base}
+    for child in base.__subclasses__():
+        found |= _descendants(child)
+    return found
+
+
+def _shipped_leaf(kind: type) -> bool:
+    return kind.__module__.startswith("aoa_lightning.") and not kind.__subclasses__()
 
 
 def _model(checkpoint: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from aoa_lightning.errors import InputError
+
 
 def dense(
     widths: Sequence[int],
@@ -56,6 +58,11 @@ class Standardize(nn.Module):
 
     def fit(self, x: Tensor) -> None:
         """Take the statistics of ``x`` [n, features]. A constant feature keeps scale 1."""
+        if x.shape[1:] != self.mean.shape:
+            raise InputError(
+                f"the module takes rows of {len(self.mean)} features, but the data's have shape "
+                f"{list(x.shape[1:])}; use an array DataModule, or set --model.features"
+            )
         x = x.double().where(x.isfinite(), torch.nan)
         mean = x.nanmean(0).nan_to_num()
         scale = (x - mean).square().nanmean(0).sqrt()

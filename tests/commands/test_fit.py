@@ -75,6 +75,7 @@ def test_more_epochs_continue_from_a_checkpoint(aoa, fitted, tmp_path):
         (("fit", *MLP, "--model.depth=3"), "depth"),
         (("fit", *MLP, "--data.classes=a"), "two classes"),
         (("fit", "--model=MLPClassifier"), "--data"),
+        (("fit", "--model=MLP", BLOBS), "MLPClassifier"),
         (("test", *MLP), "needs --ckpt_path"),
         (("test", "--ckpt_path={}", "--data.features=5"), "the data needs 5"),
     ],

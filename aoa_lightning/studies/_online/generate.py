@@ -38,6 +38,7 @@ def fit_generator(
 
     repeats = max(1, EPOCH_STEPS * BATCH_SIZE // len(train[1]))
     columns = {"x": np.tile(train[0], (repeats, 1)), "y": np.tile(train[1], repeats)}
+    columns["repeated"] = np.arange(len(columns["y"])) >= len(train[1])
     return run.fit(
         name,
         prepared,

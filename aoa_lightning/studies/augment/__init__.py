@@ -60,7 +60,7 @@ def _fit(run: Run, trial: Trial, kind: str, options: Options) -> dict[str, Condi
 
 def _judge(trial: Trial, kind: str, samples: dict[str, Labelled], options: Options) -> list[Metric]:
     judge = Judge(trial, kind, options.trees)
-    suffix = "" if trial.protocol == BLOCKED else f", as published, {kind}"
+    suffix = "" if trial.protocol == BLOCKED else f", {kind}"
     metrics = trial.metrics(report.REAL + suffix, judge.real_figures())
     for name, rows in (samples | {"class means": judge.class_means(options.samples)}).items():
         metrics += trial.metrics(name + suffix, judge.figures(*rows))

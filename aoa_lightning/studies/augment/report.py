@@ -50,7 +50,8 @@ def results(metrics: list[Metric], pictures: list[Section]) -> Results:
         Section(
             "Trained on real, tested on generated (Table 6)",
             "Class means alone pass this test, so read it with the next table. The random split is "
-            "the paper's, and overlapping windows leak across it. Intervals are 95%, over trials.",
+            "the paper's, with its generators and angles as published, and overlapping "
+            "windows leak across it. Intervals are 95%, over trials.",
             scores.table(_TABLE_6),
         ),
         Section(

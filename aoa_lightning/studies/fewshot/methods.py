@@ -37,23 +37,13 @@ def methods(kind: str, options: Options) -> list[Method]:
 def train(
     run: Run, name: str, trial: Trial, method: Method, rows: np.ndarray, epochs: int
 ) -> ProtoNet:
-    """Meta-train on these rows' tracks."""
+    """Meta-train on these rows' tracks. Each batch is the cue for an episode of all the rows."""
     table = trial.table[rows]
     x, region = table.x(method.kind), np.unique(table.region, return_inverse=True)[1]
     pool = {"x": x, "y": table.y(table.tracks), "region": region}
     build = partial(ProtoNet, x.shape[1], table.tracks, **method.settings)
-    clock = _Episodes(pool, len(x))
+    clock = Batches(pool, max(1, round(len(x) / EPOCH_EPISODES)), shuffle=True)
     return run.fit(f"{name} {trial.name}", build, clock, epochs=epochs, independent=True)
-
-
-class _Episodes(Batches):
-    """A fixed number of steps an epoch. ProtoNet draws each episode from ``columns`` itself."""
-
-    def __len__(self) -> int:
-        return EPOCH_EPISODES
-
-    def _indices(self) -> list[np.ndarray]:
-        return [np.arange(0)] * (EPOCH_EPISODES - self._step)
 
 
 def embedding(module: ProtoNet, trial: Trial, kind: str) -> np.ndarray:

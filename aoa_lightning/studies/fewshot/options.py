@@ -14,7 +14,7 @@ class Options:
         ways: Tracks in a test episode.
         shots: Labelled windows of each. One shot is always tested.
         episodes: Test episodes for each figure.
-        epochs: Of 100 training episodes.
+        epochs: Of about 100 training episodes.
         trials: Blocked splits, each with other held-out blocks and other unseen tracks.
         paper_trials: Random splits, as in the paper.
         angles: The paper's features. The headline uses the first.

@@ -67,10 +67,10 @@ def unseen_tracks(
 def continual(
     run: Run, trial: Trial, method: Method, stream: Labelled, shots: int, options: Options
 ) -> tuple[Figures, list[float]]:
-    """Figures, and each episode's accuracy. Both are empty if the data gives no two episodes."""
+    """Figures, and each episode's accuracy. Both are empty if episodes cannot reach every track."""
     x, y = stream
     rows = deal_episodes(y, min(options.ways, len(set(y))), 2 * shots, trial.seed)
-    if len(rows) < 2:
+    if len(rows) < 2 or set(y[rows.ravel()]) != set(y):
         return {}, []
 
     def start() -> ContinualProtoNet:

@@ -17,9 +17,8 @@ _CONTINUAL = {
     "final_accuracy": "final, held out",
     "all_way_accuracy": "all tracks, held out",
     "forgetting_rate": "forgetting (eq. 16)",
-    "predict_ms": "predict (ms)",
-    "update_ms": "update (ms)",
 }
+_COST = {"episodes": "episodes", "predict_ms": "predict (ms)", "update_ms": "update (ms)"}
 
 
 @dataclass
@@ -86,6 +85,7 @@ def results(found: Findings, ours: str, paper: str, options: Options) -> Results
         sections.append(
             Section("Continual form (Table 10)", text, scores.table(_CONTINUAL), curves)
         )
+        sections.append(Section("Cost per episode (Table 7)", table=scores.table(_COST)))
     return Results(
         _verdict(headline, found), headline, table("accuracy", True), found.metrics, sections
     )
