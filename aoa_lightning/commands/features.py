@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
         "--features",
         "--method",
         help="with commas: music, esprit, bearing, covariance, spectrum (these by default), "
-        "bartlett, capon, root_music, esprit_ls",
+        "panel, bartlett, capon, root_music, esprit_ls",
     )
     parser.add_argument(
         "--device", "--data.device", choices=("auto", "cpu", "cuda"), default="auto"

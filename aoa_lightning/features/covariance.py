@@ -29,12 +29,7 @@ def log_covariance(cov: np.ndarray, keep: np.ndarray | None = None) -> LogCovari
     elements = cov.shape[-1]
     kept = np.arange(elements) if keep is None else np.flatnonzero(keep)
     block = (slice(None), kept[:, None], kept)
-    with np.errstate(all="ignore"):
-        unit = cov[block].astype(np.complex128)
-        unit /= np.einsum("wii->w", unit).real[:, None, None]
-    valid = np.asarray(np.isfinite(unit).all((1, 2)))
-    values, vectors = np.linalg.eigh(np.where(valid[:, None, None], unit, 0))
-    logs = np.where(valid[:, None], np.log(values.clip(0) + _FLOOR), np.nan)
+    logs, vectors = _log_eigenpairs(cov[block])
     matrix = logs[:, :1, None] * np.eye(elements, dtype=complex)
     matrix[block] = (vectors * logs[:, None]) @ vectors.conj().swapaxes(1, 2)
     return LogCovariance(matrix, np.pad(logs, ((0, 0), (elements - len(kept), 0)), "edge"))
@@ -52,9 +47,26 @@ def log_spectrum(log: LogCovariance, array: doa.Array) -> np.ndarray:
     On a line this averages L along its diagonals, so that each receiver's phase error is
     averaged with the others'. The eigenvalues do not depend on those errors at all.
     """
-    steering = array.steering(*directions(array))
-    level = ((steering.conj() @ log.matrix) * steering).real.mean(-1)
+    level = _towards(log.matrix, array).real
     return np.hstack([level - log.eigenvalues[:, :1], log.eigenvalues])
+
+
+def panel_spectrum(cov: np.ndarray, array: doa.Array) -> np.ndarray:
+    """``[W, (2 · rows - 1) · directions]`` from the covariances ``[W, rows · M, rows · M]``.
+
+    L is taken over all the rows at once, above its median eigenvalue, which is noise. For each
+    distance k between rows, this is the mean of ``aᴴ L[r + k, r] a / M`` over the rows r. Its
+    phase follows each path's elevation, and so tells places apart that share an azimuth. The rows'
+    spacing need not be known, but their phases must stay as they were in training.
+    """
+    elements = array.num_elements
+    rows = cov.shape[-1] // elements
+    logs, vectors = _log_eigenpairs(cov)
+    above = (logs - np.median(logs, axis=1, keepdims=True)).clip(0)
+    matrix = (vectors * above[:, None]) @ vectors.conj().swapaxes(1, 2)
+    blocks = matrix.reshape(-1, rows, elements, rows, elements)
+    levels = [_towards(blocks.diagonal(-k, 1, 3).mean(-1), array) for k in range(rows)]
+    return np.hstack([*(level.real for level in levels), *(level.imag for level in levels[1:])])
 
 
 def directions(array: doa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -71,3 +83,17 @@ def directions(array: doa.Array) -> tuple[np.ndarray, np.ndarray]:
         low + half_deg + offsets_deg, bottom + heights * (top - bottom)
     )
     return azimuth.ravel(), elevation.ravel()
+
+
+def _log_eigenpairs(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    with np.errstate(all="ignore"):
+        unit = cov.astype(np.complex128)
+        unit /= np.einsum("wii->w", unit).real[:, None, None]
+    valid = np.asarray(np.isfinite(unit).all((1, 2)))
+    values, vectors = np.linalg.eigh(np.where(valid[:, None, None], unit, 0))
+    return np.where(valid[:, None], np.log(values.clip(0) + _FLOOR), np.nan), vectors
+
+
+def _towards(matrix: np.ndarray, array: doa.Array) -> np.ndarray:
+    steering = array.steering(*directions(array))
+    return ((steering.conj() @ matrix) * steering).mean(-1)

@@ -2,17 +2,19 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from aoa_lightning import doa
+from aoa_lightning.doa.checks import MAX_ELEMENTS
 from aoa_lightning.errors import InputError
 from aoa_lightning.features import stream
 from aoa_lightning.features.covariance import (
     LogCovariance,
     log_covariance,
     log_spectrum,
+    panel_spectrum,
     upper_triangle,
 )
 from aoa_lightning.features.layout import Layout
@@ -35,21 +37,32 @@ class Extractor:
 
     Args:
         layout: The array and its windows.
-        kinds: Names from `doa.METHODS`, and `POOLED_KINDS` (see `FeatureTable`). By default MUSIC,
-            ESPRIT where the geometry allows it, and the pooled ones. An array that measures
-            elevation adds ``<method>_elevation``.
+        kinds: Names from `doa.METHODS`, `POOLED_KINDS` and ``panel`` (see `FeatureTable`). By
+            default MUSIC, ESPRIT where the geometry allows it, and `POOLED_KINDS`. An array that
+            measures elevation adds ``<method>_elevation``.
         device: ``auto``, ``cpu`` or ``cuda``.
+        extra: Further kinds.
     """
 
     def __init__(
-        self, layout: Layout, kinds: Sequence[str] | None = None, device: str = "auto"
+        self,
+        layout: Layout,
+        kinds: Sequence[str] | None = None,
+        device: str = "auto",
+        extra: Sequence[str] = (),
     ) -> None:
         self.layout, self.device, self.array = layout, device, layout.array()
         self.keep = layout.kept_antennas()
         self.arrays = [self.array if row.all() else self.array.subset(row) for row in self.keep]
         esprit = ["esprit"] if all(map(_is_uniform_line, self.arrays)) else []
-        self.kinds = list(dict.fromkeys(kinds or ["music", *esprit, *POOLED_KINDS]))
-        known = [*doa.METHODS, *POOLED_KINDS]
+        self.kinds = list(dict.fromkeys([*(kinds or ["music", *esprit, *POOLED_KINDS]), *extra]))
+        # An array too large for one covariance is cut into equal panels of whole rows.
+        self.panels = next(
+            count
+            for count in range(1, layout.subarrays + 1)
+            if layout.subarrays % count == 0 and layout.antennas <= count * MAX_ELEMENTS
+        )
+        known = [*doa.METHODS, *POOLED_KINDS, "panel"]
         if unknown := [kind for kind in self.kinds if kind not in known]:
             raise InputError(f"No features {unknown[0]!r}; choose from {', '.join(known)}")
 
@@ -58,9 +71,15 @@ class Extractor:
     ) -> Extracted:
         """``advance`` hears of each chunk's windows, for a progress bar."""
         chunks, dead = [], []
-        for cov in stream.covariances(recording, self.layout, self.device):
+        layout, rows = self.layout, self.layout.subarrays
+        for csi in stream.chunks(recording, layout, self.panels if "panel" in self.kinds else rows):
+            panel = self._panel(csi, layout) if "panel" in self.kinds else {}
+            cov = stream.covariances(csi, layout, rows, self.device)
+            del csi
             pooled = doa.pool(cov)
-            chunks.append(self._angles(cov) | self._bearing(pooled) | self._logarithms(pooled))
+            chunks.append(
+                self._angles(cov) | self._bearing(pooled) | self._logarithms(pooled) | panel
+            )
             dead.append(doa.dead_antennas(pooled).reshape(len(cov), -1))
             advance(len(cov))
         features = {
@@ -71,14 +90,26 @@ class Extractor:
         return Extracted(features, [n for n in (*notes, _invalid_note(features)) if n])
 
     def of_white_noise(self, kind: str, subcarriers: int) -> np.ndarray:
-        """The mean ``covariance`` or ``spectrum`` features ``[width]`` of noise alone."""
-        rng = np.random.default_rng(0)
-        shape = (*self.keep.shape, min(self.layout.window * subcarriers, _MAX_NOISE_SAMPLES), 2)
-        cov = [
-            doa.covariance((rng.normal(size=shape) @ [1, 1j]).astype("c8"))
-            for _ in range(_NOISE_WINDOWS)
-        ]
-        return self._logarithms(np.stack(cov))[kind].mean(0)
+        """The mean ``spectrum`` or ``panel`` features ``[width]`` of noise alone."""
+        samples = min(self.layout.window * subcarriers, _MAX_NOISE_SAMPLES)
+        layout = replace(
+            self.layout, window=samples, hop=samples, calibration=None, drop_subcarriers=None
+        )
+        shape = (layout.antennas, 1, _NOISE_WINDOWS * samples, 2)
+        csi = np.random.default_rng(0).standard_normal(shape, np.float32).view("c8")[..., 0]
+        if kind == "panel":
+            return self._panel(csi, layout)[kind].mean(0)
+        cov = stream.covariances(csi, layout, layout.subarrays, self.device)
+        return self._logarithms(cov[:, :, 0])[kind].mean(0)
+
+    def _panel(self, csi: np.ndarray, layout: Layout) -> dict[str, np.ndarray]:
+        """An antenna that holds NaN counts as silent, so that it does not spoil all the rows."""
+        cov = stream.covariances(csi, layout, self.panels, self.device)
+        pooled = cov.mean(2)
+        if not np.isfinite(pooled).all():
+            pooled = np.where(np.isfinite(cov), cov, 0).mean(2)
+        parts = [panel_spectrum(pooled[:, panel], self.array) for panel in range(self.panels)]
+        return {"panel": np.mean(parts, axis=0)}
 
     def _angles(self, cov: np.ndarray) -> dict[str, np.ndarray]:
         parts = [(cov, self.array)]
@@ -97,9 +128,7 @@ class Extractor:
     def _bearing(self, pooled: np.ndarray) -> dict[str, np.ndarray]:
         if "bearing" not in self.kinds:
             return {}
-        cov = np.where(self.keep[:, :, None] & self.keep[:, None, :], pooled, 0)
-        if self.layout.pool_rows is not False:
-            cov = doa.pool(cov)
+        cov = pooled if self.layout.pool_rows is False else doa.pool(pooled)
         found = doa.music(cov, self.array, device=self.device)
         return {"bearing": found.angles_deg.reshape(len(cov), -1)}
 

@@ -1,6 +1,5 @@
 """MUSIC spectra of a recording, for people to look at."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +26,8 @@ def sampled_covariances(
     windows = np.unique(((np.arange(count) + 0.5) * total / count).astype(int))
 
     def one(start: int) -> np.ndarray:
-        part = replace(
-            recording,
-            shape=(*recording.shape[:2], layout.window),
-            read=lambda first, last: recording.read(start + first, start + last),
-            close=lambda: None,
-        )
-        return doa.pool(next(stream.covariances(part, layout, "cpu")))
+        csi = stream.read(recording, layout, start, start + layout.window)
+        return doa.pool(stream.covariances(csi, layout, layout.subarrays, "cpu"))
 
     try:
         return windows, np.concatenate([one(int(window) * layout.step) for window in windows])

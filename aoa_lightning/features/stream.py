@@ -16,6 +16,7 @@ def count_windows(recording: Recording, layout: Layout) -> int:
     """How many windows it has. Raises unless the recording fits the layout."""
     antennas, subcarriers, snapshots = recording.shape
     has = f"{recording.name} has {recording.shape} antennas, subcarriers and snapshots"
+    option = "--data." if layout.cut else "the layout's "
     if layout.channels is not None:
         usable = set(layout.channels) & set(range(antennas))
         if not len(usable) == len(layout.channels) == layout.antennas:
@@ -25,14 +26,17 @@ def count_windows(recording: Recording, layout: Layout) -> int:
     elif antennas < layout.antennas or (antennas > layout.antennas and not layout.cut):
         raise InputError(
             f"{has}, but the geometry has {layout.rows} rows × {layout.antennas // layout.rows} "
-            "elements; correct the option rows or elements, or the order of axes"
+            f"elements; correct {option}rows or {option}elements, or the order of axes"
         )
     wanted = layout.subcarriers or subcarriers
     if subcarriers < max(wanted, 1) or (subcarriers > wanted and not layout.cut):
-        raise InputError(f"{has}, but the option subcarriers is {wanted}; correct it or the axes")
+        raise InputError(
+            f"{has}, but {option}subcarriers is {wanted}; set it to {subcarriers}, or correct the "
+            "order of axes"
+        )
     if snapshots < layout.window:
         raise InputError(
-            f"{has}, fewer than one window of {layout.window}; lower the option window, or check "
+            f"{has}, fewer than one window of {layout.window}; lower --data.window, or check "
             "the order of axes"
         )
     return (snapshots - layout.window) // layout.step + 1
@@ -47,43 +51,54 @@ def cut_note(recording: Recording, layout: Layout) -> str | None:
     return f"cut from {antennas} antennas × {subcarriers} subcarriers to {used[0]} × {used[1]}"
 
 
-def covariances(recording: Recording, layout: Layout, device: str = "auto") -> Iterator[np.ndarray]:
-    """Calibrated ``[windows, sub-arrays, kept subcarriers, M, M]`` for one chunk after another."""
+def read(recording: Recording, layout: Layout, start: int, stop: int) -> np.ndarray:
+    """The layout's antennas and subcarriers, from one snapshot to another."""
+    csi = recording.read(start, stop)
+    return csi[layout.channels or slice(layout.antennas), : layout.subcarriers]
+
+
+def chunks(recording: Recording, layout: Layout, parts: int) -> Iterator[np.ndarray]:
+    """`read` whole windows, as many at a time as `covariances` in so many parts has room for."""
     windows = count_windows(recording, layout)
-    window, hop, rows = layout.window, layout.step, layout.subarrays
-    subcarriers = layout.subcarriers or recording.shape[1]
-    keep = layout.kept_subcarriers(subcarriers)
-    calibration = _calibration(layout, subcarriers)
+    window, hop = layout.window, layout.step
     snapshots = CHUNK_BYTES // (8 * recording.shape[0] * recording.shape[1])
     # A window's covariances take the room of M snapshots, and estimators copy them.
     per_chunk = max(
-        1, min((snapshots - window) // hop + 1, snapshots * rows // (4 * layout.antennas))
+        1, min((snapshots - window) // hop + 1, snapshots * parts // (4 * layout.antennas))
     )
     try:
         for first in range(0, windows, per_chunk):
             last = min(first + per_chunk, windows) - 1
-            csi = recording.read(first * hop, last * hop + window)
-            csi = csi[layout.channels or slice(layout.antennas), :subcarriers]
-            cov = doa.row_covariances(csi, rows, window, hop, device=device)
-            del csi
-            if calibration is not None:
-                cov = calibration.apply(cov)
-            yield cov if keep.all() else cov[:, :, keep]
+            yield read(recording, layout, first * hop, last * hop + window)
     finally:
         recording.close()
 
 
-def _calibration(layout: Layout, subcarriers: int) -> doa.Calibration | None:
-    """Gains ``[sub-arrays, subcarriers or 1, M]``."""
+def covariances(csi: np.ndarray, layout: Layout, parts: int, device: str = "auto") -> np.ndarray:
+    """Calibrated ``[windows, parts, kept subcarriers, M, M]``, of equal parts of the antennas.
+
+    Dropped antennas are zero, whatever the file holds for them.
+    """
+    cov = doa.row_covariances(csi, parts, layout.window, layout.step, device=device)
+    if (gains := _gains(layout, csi.shape[1])) is not None:
+        cov = doa.Calibration(gains.reshape(len(gains), parts, -1).swapaxes(0, 1)).apply(cov)
+    for part, antenna in np.argwhere(~layout.kept_antennas().reshape(parts, -1)):
+        cov[:, part, :, antenna] = cov[:, part, :, :, antenna] = 0
+    keep = layout.kept_subcarriers(csi.shape[1])
+    return cov if keep.all() else cov[:, :, keep]
+
+
+def _gains(layout: Layout, subcarriers: int) -> np.ndarray | None:
+    """``[subcarriers or 1, antennas]``."""
     gains = layout.gains()
     if gains is None:
         return None
     rows, antennas = layout.subarrays, layout.antennas
-    if gains.shape in ((antennas,), (1, antennas), (subcarriers, antennas)):
-        gains = gains.reshape(-1, rows, antennas // rows).swapaxes(0, 1)
-    elif gains.shape not in ((rows, 1, antennas // rows), (rows, subcarriers, antennas // rows)):
+    if gains.shape in ((rows, 1, antennas // rows), (rows, subcarriers, antennas // rows)):
+        gains = gains.swapaxes(0, 1)
+    elif gains.shape not in ((antennas,), (1, antennas), (subcarriers, antennas)):
         raise InputError(
             f"calibration has gains of shape {gains.shape}; expected ({antennas},) or "
             f"({subcarriers}, {antennas}), one for each antenna in element order"
         )
-    return doa.Calibration(gains)
+    return gains.reshape(-1, antennas)

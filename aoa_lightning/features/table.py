@@ -22,6 +22,8 @@ class FeatureTable:
             ``covariance``: the matrix logarithm of the covariance, ``elements²`` wide.
             ``spectrum``: that logarithm seen from each direction, and its eigenvalues;
             ``4 * elements`` wide on a line. Both are ``rows`` times wider unless rows are pooled.
+            ``panel``: the same over all rows at once, which adds elevation;
+            ``3 * elements * (2 * rows - 1)`` wide on lines. It is computed only on request.
         track: Label, as text. Empty for unlabelled files.
         region: ``LoS``, ``NLoS`` or the user's names. ``all`` if the data has none.
         recording: The file, or simulated pass, that the window comes from.

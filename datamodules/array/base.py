@@ -43,7 +43,7 @@ class ArrayDataModule(RadioDataModule):
         window: Snapshots in a window. Each data set has its own default.
         hop: Snapshots from one window to the next.
         layout: A YAML file of geometry, masks, channel map and calibration.
-        features: What the loaders give as x: spectrum, covariance, music or esprit.
+        features: What the loaders give as x: spectrum, panel, covariance, music or esprit.
         fold: Which fifth of each track, from 0 to 4, is the test set. By default the
             middle one, or in `aoa run localize` another for each track and seed.
         batch_size: Of the loaders.
@@ -75,6 +75,8 @@ class ArrayDataModule(RadioDataModule):
         self.device, self.cache = device, cache
         self._fold, self._stagger = FOLDS // 2 if fold is None else fold, False
         self._said: set[str] = set()
+        self._extra: list[str] = []
+        self.request(features.split("+"))
 
     def default_layout(self) -> Layout:
         """The data set's layout, before the user's YAML and options."""
@@ -102,8 +104,14 @@ class ArrayDataModule(RadioDataModule):
         path, default = self._layout_path(), self.default_layout()
         return (read_layout(path, default) if path else default).windowed(self.window, self.hop)
 
+    def request(self, kinds: Sequence[str]) -> None:
+        """Have these kinds in every table. Only ``panel``, the slowest, is not there anyway."""
+        if "panel" in kinds and not self._extra:
+            self._extra = ["panel"]
+            vars(self).pop("_table", None)
+
     def table(self, window: int | None = None, gains: np.ndarray | None = None) -> FeatureTable:
-        """All windows, with every kind of feature. Invalid features are NaN.
+        """All windows, with their features by kind. Invalid features are NaN.
 
         Args:
             window: Another window length, with the same share of overlap.
@@ -155,7 +163,7 @@ class ArrayDataModule(RadioDataModule):
         if remembered and (changed := layout.differences(remembered)):
             say(f"note: the model was trained with another {', '.join(changed)}")
         recordings = open_entries(unlabelled(files, layout), layout)
-        return self._told(feature_table(recordings, Extractor(layout, device=self.device)))
+        return self._told(feature_table(recordings, self._extractor(layout)))
 
     def fingerprint(self) -> str:
         if self.source == "simulated":
@@ -205,10 +213,11 @@ class ArrayDataModule(RadioDataModule):
         if gains is not None:
             scale = np.asarray(gains, np.complex64).reshape(-1, 1, 1)
             recordings = [(entry, _scaled(one, scale, layout)) for entry, one in recordings]
-        extractor = Extractor(layout, device=self.device)
-        return self._told(
-            feature_table(recordings, extractor, self.cache and gains is None, origin)
-        )
+        cache = self.cache and gains is None
+        return self._told(feature_table(recordings, self._extractor(layout), cache, origin))
+
+    def _extractor(self, layout: Layout) -> Extractor:
+        return Extractor(layout, device=self.device, extra=self._extra)
 
     def _told(self, table: FeatureTable) -> FeatureTable:
         for note in table.notes:

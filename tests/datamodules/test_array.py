@@ -31,7 +31,7 @@ def test_nokia_joins_parts_of_both_versions_and_reports_its_cut(tmp_path):
     np.testing.assert_allclose(table.x("music")[[0, 2, 4, 6]].mean(1), [-35, -35, 10, 10], atol=0.1)
     assert set(table.region) == {"LoS"}
     assert table.notes == ("t11: cut from 68 antennas × 4 subcarriers to 64 × 3",)
-    for options, named in (({"rows": 5}, "option rows"), ({}, "option subcarriers")):
+    for options, named in (({"rows": 5}, "--data.rows"), ({}, "--data.subcarriers")):
         with pytest.raises(InputError, match=named):
             NokiaCSI(str(tmp_path), window=100, **options).table()
 

@@ -20,7 +20,13 @@ LAYOUT = Layout(elements=8, spacing_wavelengths=0.5, window=100)
 
 
 def extract(samples, **options):
-    return Extractor(replace(LAYOUT, **options))(from_array(samples))
+    return Extractor(replace(LAYOUT, **options), extra=["panel"])(from_array(samples))
+
+
+def raised(phase, rows=3, elements=8):
+    """A source at 20° whose phase grows from row to row, as its elevation makes it."""
+    steps = np.exp(1j * phase * np.arange(rows)).repeat(elements).astype(np.complex64)
+    return signal(20, elements, rows=rows) * steps[:, None, None]
 
 
 @pytest.mark.parametrize("hop", [37, 50, 130])
@@ -56,6 +62,7 @@ def test_a_nan_spoils_only_its_own_windows_and_is_reported():
     found = extract(samples, rows=2, pool_rows=True)
     assert np.argwhere(np.isnan(found.features["music"])).tolist() == [[1, 0], [2, 0]]
     assert np.isfinite(found.features["spectrum"]).all()
+    assert np.isfinite(found.features["panel"]).all()
     assert "2 of 14 music values are invalid" in found.notes[0]
 
 
@@ -77,9 +84,29 @@ def test_a_dead_antenna_is_reported_and_can_be_masked():
     assert masked.notes == []
     np.testing.assert_allclose(masked.features["music"], 20, atol=0.3)
     np.testing.assert_allclose(masked.features["bearing"], 20, atol=0.3)
-    samples[11] = 0
+    samples[11] = np.nan
     again = extract(samples, rows=2, drop_antennas=[11])
-    np.testing.assert_allclose(again.features["spectrum"], masked.features["spectrum"], atol=1e-4)
+    for kind, values in masked.features.items():
+        np.testing.assert_allclose(again.features[kind], values, atol=1e-4)
+
+
+@pytest.mark.parametrize(("rows", "elements", "per_panel"), [(3, 8, 3), (6, 16, 3)])
+def test_panel_features_turn_with_elevation(rows, elements, per_panel):
+    panel = extract(raised(0.7, rows, elements), rows=rows, elements=elements).features["panel"]
+    parts = panel.mean(0).reshape(2 * per_panel - 1, 3 * elements)
+    own, real, imag = parts[[0, 1, per_panel]]
+    assert np.arctan2(imag, real)[own.argmax()] == pytest.approx(0.7, abs=0.03)
+    assert (2 * own.argmax() + 1) / len(own) - 1 == pytest.approx(np.sin(np.radians(20)), abs=0.05)
+
+
+def test_panel_features_are_calibrated_and_silence_is_invalid():
+    gains = np.exp(2j * np.pi * np.random.default_rng(0).random(24)).astype(np.complex64)
+    samples = raised(0.7)
+    samples[..., :100] = 0
+    pairs = np.column_stack([gains.real, gains.imag]).tolist()
+    found = extract(samples * gains[:, None, None], rows=3, calibration=pairs).features["panel"]
+    np.testing.assert_allclose(found, extract(samples, rows=3).features["panel"], atol=2e-3)
+    assert np.isnan(found).any(1).tolist() == [True] + [False] * 6
 
 
 def test_a_channel_map_and_a_saved_calibration_work_from_yaml(tmp_path):

@@ -53,10 +53,19 @@ def test_one_region_and_a_region_of_one_track_work(regions):
 
 
 def test_novelty_flags_strangers_and_empty_windows_only():
-    novelty = Novelty().fit(blobs(0), FOLDS)
-    assert novelty.predict(blobs(1)).mean() < 0.05
+    novelty = Novelty().fit(blobs(0), TRACKS, FOLDS)
+    assert novelty.predict(blobs(1)).mean() < 0.1
     assert novelty.predict(-blobs(1)).mean() > 0.95
     assert novelty.predict(np.full((1, 5), np.nan)).all()
+
+
+def test_novelty_judges_each_track_by_its_own_spread():
+    spread = np.where(TRACKS == "1", 0.02, 1.0)[:, None]
+    centres = 7 * np.repeat(np.eye(5), 48, axis=0)
+    known, again = (centres + spread * (blobs(seed) - centres) for seed in (0, 1))
+    novelty = Novelty().fit(known, TRACKS, FOLDS)
+    assert novelty.predict(again).mean() < 0.1
+    assert novelty.predict(again[:48] + 0.3).all()
 
 
 def test_overconfident_probabilities_are_calibrated():

@@ -31,9 +31,10 @@ def own_data(root, recordings, layout=LINE):
 
 def test_the_default_halves_the_papers_errors_and_predicts_a_second_pass(aoa, tmp_path):
     size = ["--data.snapshots=2400", "--data.subcarriers=3", "--data.seed=5"]
-    assert aoa("run", "localize", *size, *QUICK, f"--out={tmp_path / 'run'}") == 0
+    panel = "--features=[panel]"
+    assert aoa("run", "localize", *size, *QUICK, panel, f"--out={tmp_path / 'run'}") == 0
     found = headline(tmp_path / "run")
-    assert 1 - found["accuracy"] <= (1 - found["paper_accuracy"]) / 2
+    assert 1 - found["accuracy"] <= (1 - found["paper_accuracy"]) / 4
     assert found["second_pass_accuracy"] >= found["paper_second_pass_accuracy"]
     assert found["paper_random_accuracy"] < 0.95
 

@@ -11,15 +11,17 @@ from aoa_lightning.runs.console import say
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.study import Results, Study
 from aoa_lightning.studies.localize import model, paper, pipelines, positions, report
-from aoa_lightning.studies.localize.options import Options
+from aoa_lightning.studies.localize.options import Features, Options
 from aoa_lightning.studies.localize.search import Search
 
 
 def run(run: Run, data: ArrayDataModule, options: Options) -> Results:
     say("· features")
     data.follow_seed(run.seed)
+    kinds = [*options.features, *(options.tables.estimators if options.tables.enabled else ())]
+    data.request(kinds)
     table = data.table()
-    _check(table, options)
+    _check(table, kinds)
     by_window = paper.first_stage_tables(data, options.tables)
     exams = {"blocked": paper.exam_of(data, table, "blocked", run.seed)}
     if (second := data.second_pass()) is not None:
@@ -43,12 +45,12 @@ def run(run: Run, data: ArrayDataModule, options: Options) -> Results:
     return results
 
 
-def _check(table: FeatureTable, options: Options) -> None:
+def _check(table: FeatureTable, kinds: list[Features]) -> None:
     """Fail before any tuning."""
     if len(table.tracks) < 2:
         has = f"only track {table.tracks[0]}" if table.tracks[0] else table.notes[-1]
         raise InputError(f"localize needs two or more labelled tracks: {has}")
-    for kind in (*options.features, *(options.tables.estimators if options.tables.enabled else ())):
+    for kind in kinds:
         table.x(kind)
     if np.isnan(table.x("spectrum")).all():
         raise InputError("No window is valid: all are silent or hold NaN; see `aoa inspect FILE`")

@@ -21,7 +21,6 @@ from aoa_lightning.studies.localize.pipelines import Outcome
 from aoa_lightning.studies.localize.search import Search
 
 MODEL = "models/model.npz"
-_NOVELTY_KIND = "spectrum"
 
 
 def save_model(
@@ -30,14 +29,15 @@ def save_model(
     """Fit the chosen pipeline once more and write it, with what tells unknown windows."""
     table = data.table() if search.options.refit else search.table
     subcarriers = table.x("music").shape[1] // data.layout.subarrays
-    origin = Extractor(data.layout).of_white_noise(_NOVELTY_KIND, subcarriers)
+    kind = _novelty_kind(chosen.kind)
+    origin = Extractor(data.layout, device="cpu").of_white_noise(kind, subcarriers)
     parts: dict[str, Any] = {
         "hierarchy": search.fit(chosen.hierarchy, chosen.kind, table),
         "power": chosen.power,
-        "novelty": Novelty(origin).fit(table.x(_NOVELTY_KIND), search.folds_of(table)),
+        "novelty": Novelty(origin).fit(table.x(kind), table.track, search.folds_of(table)),
         "regressor": regressor and positions.fit_regressor(regressor, table),
     }
-    widths = {kind: table.x(kind).shape[1] for kind in (chosen.kind, _NOVELTY_KIND)}
+    widths = {name: table.x(name).shape[1] for name in (chosen.kind, kind)}
     meta = {"features": chosen.kind, "widths": widths, "layout": data.remember()}
     try:
         with search.run.write(MODEL) as path:
@@ -50,6 +50,7 @@ def save_model(
 def predict(folder: Path, files: Sequence[Path], data: ArrayDataModule) -> pd.DataFrame:
     """One row a window. A window with no valid feature has no answer, and is ``unknown``."""
     parts, meta = load_estimator(folder / MODEL)
+    data.request(meta["widths"])
     table = data.extract(files, meta["layout"])
     _check_fit(table, meta, folder)
     x, hierarchy = table.x(meta["features"]), parts["hierarchy"]
@@ -64,8 +65,14 @@ def predict(folder: Path, files: Sequence[Path], data: ArrayDataModule) -> pd.Da
     answers.loc[invalid] = np.nan
     answers.insert(0, "file", table.recording)
     answers.insert(1, "window", table.window)
-    answers.insert(5, "unknown", invalid | parts["novelty"].predict(table.x(_NOVELTY_KIND)))
+    novel = parts["novelty"].predict(table.x(_novelty_kind(meta["features"])))
+    answers.insert(5, "unknown", invalid | novel)
     return answers
+
+
+def _novelty_kind(chosen: str) -> str:
+    """Panel features need rows whose phases hold, which is known only if they validated best."""
+    return "panel" if chosen == "panel" else "spectrum"
 
 
 def _check_fit(table: FeatureTable, meta: dict[str, Any], folder: Path) -> None:

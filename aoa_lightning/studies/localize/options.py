@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from aoa_lightning.errors import InputError
 from aoa_lightning.learners.classifiers import SPACES
 
-Features = Literal["spectrum", "covariance", "music", "esprit"]
+Features = Literal["spectrum", "panel", "covariance", "music", "esprit"]
 SplitName = Literal["blocked", "random"]
 
 
@@ -58,7 +58,7 @@ class Options:
         tables: The paper's Tables 3 to 5.
     """
 
-    features: list[Features] = field(default_factory=lambda: ["spectrum", "covariance"])
+    features: list[Features] = field(default_factory=lambda: ["spectrum", "panel", "covariance"])
     classifiers: list[str] = field(default_factory=lambda: ["svm", "knn"])
     stack: list[int] = field(default_factory=lambda: [2])
     learner: BaseEstimator | None = None
