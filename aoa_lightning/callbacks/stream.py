@@ -49,7 +49,8 @@ class StreamCallback(LearnerCallback):
         self.learner: Any = copy.deepcopy(learner)
         if isinstance(learner, river.base.Estimator):
             unseeded = learner._get_params().get("seed", 0) is None
-            self.learner = RiverLearner(learner.clone({"seed": 0}) if unseeded else self.learner)
+            model: Any = learner.clone({"seed": 0}) if unseeded else self.learner
+            self.learner = RiverLearner(model)
         self.seen = self.correct = 0
         self._packed: dict[str, Any] = {}
 

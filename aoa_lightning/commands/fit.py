@@ -51,7 +51,7 @@ def main(argv: list[str]) -> None:
     parser = {"exit_on_error": False, "allow_abbrev": False}
     try:
         _CLI(
-            args=fit_arguments.with_checkpoint_defaults(argv),
+            args=fit_arguments.with_paths_as_text(fit_arguments.with_checkpoint_defaults(argv)),
             trainer_defaults=_TRAINER_DEFAULTS,
             seed_everything_default=0,
             save_config_callback=None,
@@ -76,7 +76,7 @@ class _CLI(LightningCLI):
         return self.config[self.config.subcommand]
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        parser.add_argument("--out", type=str | None, help="The folder that `aoa fit` writes.")
+        parser.add_argument("--out", type=str, help="The folder that `aoa fit` writes.")
         parser.add_argument("--restart", action="store_true", help="Start again; keep the old fit.")
         parser.add_argument(
             "--resume-anyway", action="store_true", help="Continue although something has changed."
@@ -123,7 +123,7 @@ class _CLI(LightningCLI):
             callbacks.append(EpochBar("fit"))
         placement = self.hardware.trainer_arguments()
         automatic = [key for key in ("devices", "strategy") if given[key] == "auto"]
-        ours = {key: placement[key] for key in (*automatic, "num_nodes")} | {
+        ours: dict[str, Any] = {key: placement[key] for key in (*automatic, "num_nodes")} | {
             "plugins": [*placement["plugins"], *_as_list(given["plugins"])],
             "callbacks": callbacks,
             "logger": [*_as_list(given["logger"]), self.history],
@@ -173,7 +173,8 @@ class _CLI(LightningCLI):
             return None
         model = read_checkpoint(self.out / MODEL)
         done = (
-            model["aoa"]["stopped_early"] or 0 <= self.trainer.max_epochs <= model["aoa"]["epochs"]
+            model["aoa"]["stopped_early"]
+            or 0 <= (self.trainer.max_epochs or 0) <= model["aoa"]["epochs"]
         )
         return model["callbacks"][self.history.state_key] if done else None
 

@@ -18,7 +18,7 @@ from aoa_lightning.runs.resume import LAST, MODEL
 
 def import_short_names() -> None:
     """The parser knows a class by its short name once that class has been imported."""
-    for name in callbacks.__all__:
+    for name in dir(callbacks):
         getattr(callbacks, name)
     for package in (modules, datamodules):
         for module in walk_packages(package.__path__, f"{package.__name__}."):
@@ -51,12 +51,23 @@ def with_checkpoint_defaults(argv: list[str]) -> list[str]:
         return argv
     checkpoint = read_checkpoint(checkpoint_file(given.ckpt_path))
     config = checkpoint["aoa"]["config"]
-    defaults = {"model": _model(checkpoint)}
+    defaults: dict[str, Any] = {"model": _model(checkpoint)}
     if argv[0] == "fit" and "study" not in config:
         defaults |= {k: config[k] for k in ("seed_everything", "trainer") if k in config}
     if config.get("data"):
         defaults["data"] = _data(config["data"], given.data)
     return [argv[0], f"--config={json.dumps(defaults)}", *argv[1:]]
+
+
+def with_paths_as_text(argv: list[str]) -> list[str]:
+    """The parser reads a value as YAML, which a path such as "#1" or "a: b" does not survive."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--data.root", dest="root", nargs="?", const="")
+    given, rest = parser.parse_known_args(argv)
+    if given.root == "":
+        raise InputError("--data.root is empty; give it a value")
+    root = json.dumps({"init_args": {"root": given.root}})
+    return argv if given.root is None else [*rest, f"--data={root}"]
 
 
 def fill_from_data(model: Any, data: Any) -> None:
@@ -100,6 +111,7 @@ def _peek(argv: list[str]) -> argparse.Namespace:
 
 def _descendants(base: type) -> dict[str, type]:
     found = {base.__name__: base}
+    child: type
     for child in base.__subclasses__():
         found |= _descendants(child)
     return found

@@ -7,7 +7,8 @@ from aoa_lightning.features.table import FeatureTable
 
 def disjoint_windows(table: FeatureTable) -> np.ndarray:
     """Rows that share no snapshot, in time order. Overlapping ones would be near copies."""
-    kept, free_from = [], {}
+    kept = []
+    free_from: dict[tuple[str, str], int] = {}
     for row, (recording, start) in enumerate(zip(table.recording, table.start, strict=True)):
         key = (table.track[row], recording)
         if start >= free_from.get(key, 0):

@@ -4,7 +4,7 @@ import io
 import math
 import pickle
 import sys
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, Literal
 
 import numpy as np
@@ -27,7 +27,7 @@ _READS_FILES = ("river.datasets", "river.stream", "river.bandit")
 
 def river_classifier(name: RiverName, seed: int = 42) -> base.Classifier:
     """One of the paper's six learners, with River's defaults."""
-    builders = {
+    builders: dict[str, Callable[[], base.Classifier]] = {
         "ht": tree.HoeffdingTreeClassifier,
         "hat": lambda: tree.HoeffdingAdaptiveTreeClassifier(seed=seed),
         "arf": lambda: forest.ARFClassifier(seed=seed),

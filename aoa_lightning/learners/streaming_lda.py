@@ -43,6 +43,8 @@ class StreamingLDA(ClassifierMixin, BaseEstimator):
     ['b', 'new']
     """
 
+    index_: dict[Any, int]
+
     def __init__(self, shrinkage: float = 0.5, centres: int = 16, horizon: int = 1000) -> None:
         self.shrinkage = shrinkage
         self.centres = centres
@@ -96,7 +98,8 @@ class StreamingLDA(ClassifierMixin, BaseEstimator):
 
     def fit(self, x: ArrayLike, y: ArrayLike) -> Self:
         """Forget everything, then `partial_fit`."""
-        vars(self).pop("index_", None)
+        if hasattr(self, "index_"):
+            del self.index_
         return self.partial_fit(x, y)
 
     def predict_proba(self, x: ArrayLike) -> np.ndarray:
@@ -128,7 +131,7 @@ class StreamingLDA(ClassifierMixin, BaseEstimator):
         if not 0 < features <= MAX_FEATURES:
             raise InputError(f"StreamingLDA takes 1 to {MAX_FEATURES} features, not {features}")
         self.n_features_in_ = features
-        self.index_: dict[Any, int] = {}
+        self.index_ = {}
         # Slot 0 of a class is its mean. One of the others is always free for the next row.
         slots = self.centres + 2 if self.centres else 1
         self.points_ = np.zeros((0, slots, features))

@@ -43,8 +43,9 @@ class ConditionalGenerator(Module):
 
     def on_train_start(self) -> None:
         """Fine-tuning keeps the scaler, but the classes lie where the new data has them."""
-        if self.global_step == 0 and hasattr(self.trainer.train_dataloader, "columns"):
-            self._fit_classes(self.trainer.train_dataloader.columns)
+        columns = getattr(self.trainer.train_dataloader, "columns", None)
+        if self.global_step == 0 and columns is not None:
+            self._fit_classes(columns)
 
     @torch.no_grad()
     def sample(self, y: Tensor, seed: int = 0) -> Tensor:

@@ -87,6 +87,14 @@ def test_mistakes_get_one_line(aoa, fitted, words, message, capsys):
     assert error.count("\n") == 1
 
 
+def test_paths_stay_text(aoa, measured, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "#1").symlink_to(measured / "powder")
+    data = ("--data=PowderIQ", "--data.root=#1", "--data.sites=[1,3]")
+    assert aoa("fit", "--model=ProtoNet", *data, "--trainer.max_epochs=1", "--out=a: b") == 0
+    assert load_module(tmp_path / "a: b/model.ckpt").hparams.classes == ["1", "3"]
+
+
 def test_a_fit_can_be_fine_tuned(aoa, fitted, tmp_path):
     words = ("--data.classes=abde", "--new_head=true", "--epochs=1", f"--out={tmp_path}")
     assert aoa("finetune", fitted, *words) == 0

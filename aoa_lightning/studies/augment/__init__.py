@@ -1,5 +1,6 @@
 """``aoa run augment``: a CVAE and a WGAN-GP generate features, and forests judge them."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -47,7 +48,7 @@ def _fit(run: Run, trial: Trial, kind: str, options: Options) -> dict[str, Condi
     ours = trial.protocol == BLOCKED
     cvae: dict[str, Any] = {"beta": options.beta} if ours else generate.PUBLISHED_CVAE
     wgan: dict[str, Any] = {"penalty": options.penalty} | ({} if ours else generate.PUBLISHED_WGAN)
-    plans = {
+    plans: dict[str, tuple[Callable[[], ConditionalGenerator], int]] = {
         "CVAE": (partial(CVAE, x.shape[1], trial.table.tracks, **cvae), options.cvae_epochs),
         "WGAN": (partial(WGAN, x.shape[1], trial.table.tracks, **wgan), options.wgan_epochs),
     }

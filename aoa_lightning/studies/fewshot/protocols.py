@@ -23,7 +23,8 @@ def known_tracks(
     run: Run, trial: Trial, method: Method, shots: list[int], options: Options
 ) -> tuple[ProtoNet, Figures]:
     """The paper's test: episodes of the tracks that the network was trained on."""
-    figures, pools = {}, methods.region_pools(trial, options.ways)
+    figures: Figures = {}
+    pools = methods.region_pools(trial, options.ways)
     for group in [[k] for k in shots] if options.per_shot else [shots]:
         name, variant = method.name, method
         if options.per_shot:

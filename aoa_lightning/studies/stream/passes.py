@@ -60,9 +60,10 @@ def learn(
             tested.append(walk.learner.predict(stream.test_x) == stream.test_y)
             run.log({f"{name}/test_accuracy": tested[-1].mean()}, t + 1)
 
-    walk, tested = run.loop(
-        name, lambda: (Prequential(learner, count, feedback, seed), []), step, count
-    )
+    def start() -> tuple[Prequential, list[np.ndarray]]:
+        return Prequential(learner, count, feedback, seed), []
+
+    walk, tested = run.loop(name, start, step, count)
     figures = walk.figures() | {
         "test_accuracy": tested[-1].mean(),
         "backward_transfer": backward_transfer(np.array(tested), stream.test_part),
