@@ -124,3 +124,14 @@ def test_claims_follow_the_intervals():
 def test_bad_options_get_one_line(aoa, tmp_path, capsys, word):
     assert aoa("run", "rss", word, f"--out={tmp_path}") != 0
     assert len(capsys.readouterr().err.strip().splitlines()) == 1
+
+
+@pytest.mark.slow
+def test_five_measured_months_meet_their_targets(aoa, measured, tmp_path):
+    data = ["--data=UJILongTerm", f"--data.root={measured / 'uji_longterm'}"]
+    words = ["--data.periods=[1,6,12,18,25]", "--methods=[]", "--shares=[]", f"--out={tmp_path}"]
+    assert aoa("run", "rss", *data, *words) == 0
+    figures = headline(tmp_path)
+    assert figures["error_m"] <= 2.40 < figures["knn_error_m"] < figures["finetune_error_m"] < 3.10
+    assert figures["forgetting_m"] <= figures["finetune_forgetting_m"] / 2
+    assert 0.85 <= figures["coverage"] <= 0.95
