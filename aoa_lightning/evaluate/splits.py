@@ -88,29 +88,36 @@ def blocked_split(
     from a held-out window are left out of both parts.
 
     A track's ends are harder than its middle. With ``stagger`` each track starts one block later
-    than the one before, so that every fold gets its share of ends.
+    than the one before, so that every fold gets its share of ends. A track so short that
+    the gaps around its block would leave nothing to train on gives up its start instead.
     """
     held = np.isin(table.group, _held_groups(table, fold, folds))
+    recording = np.unique(table.recording, return_inverse=True)[1]
+    time = recording * (table.start.max() + 2 * table.span) + table.start
     for shift, track in enumerate(np.unique(table.track)):
         rows = np.flatnonzero(table.track == track)
         if not held[rows].any():
-            rows = rows[np.lexsort((table.start[rows], table.recording[rows]))]
+            rows = rows[np.argsort(time[rows])]
             blocks = _blocks(table.start[rows], table.span, folds)
-            held[rows] = (blocks - shift * stagger) % folds == fold
-    train = ~held & ~_near(table, held)
+            wanted = (blocks - shift * stagger) % folds == fold
+            for block in (wanted, blocks == 0, rows == rows[0]):
+                held[rows] = block
+                if block.any() and not _near(time[rows], block, table.span).all():
+                    break
+    train = ~_near(time, held, table.span)
     for track in np.unique(table.track):
         own = table.track == track
         if not (train[own].any() and held[own].any()):
             raise TooFewWindows(
-                f"Track {track} has {own.sum()} windows left, too few for {folds} blocks with gaps "
-                "between them; give it about 20 or more, with longer or more recordings or a "
-                "smaller --data.window"
+                f"Track {track} has {own.sum()} windows left at this stage of splitting, too few "
+                "for blocks with gaps between them; give it about 15 or more, with longer or more "
+                "recordings or a smaller --data.window"
             )
     return Fold(np.flatnonzero(train), np.flatnonzero(held))
 
 
 def blocked_folds(table: FeatureTable, folds: int = 5) -> list[Fold]:
-    """Cross-validation by `blocked_split`. Every window is held out at least once."""
+    """Cross-validation by `blocked_split`. Bar very short tracks, every window is held out."""
     return [blocked_split(table, fold, folds) for fold in range(folds)]
 
 
@@ -168,12 +175,7 @@ def _blocks(start: np.ndarray, span: int, folds: int) -> np.ndarray:
     return np.arange(len(start)) * count // len(start)
 
 
-def _near(table: FeatureTable, held: np.ndarray) -> np.ndarray:
-    """Windows with less than one window length between them and a held-out window."""
-    if not held.any():
-        return held
-    recording = np.unique(table.recording, return_inverse=True)[1]
-    time = recording * (table.start.max() + 2 * table.span) + table.start
-    marks = np.sort(time[held])
-    reach = 2 * table.span
+def _near(time: np.ndarray, held: np.ndarray, span: int) -> np.ndarray:
+    """The held-out windows, and those with less than one window length between them and one."""
+    marks, reach = np.sort(time[held]), 2 * span
     return np.searchsorted(marks, time + reach) > np.searchsorted(marks, time - reach, "right")

@@ -146,7 +146,8 @@ class Extractor:
         return {kind: np.hstack([make[kind](log) for log in logs]) for kind in kinds}
 
     def _dead_note(self, dead: np.ndarray) -> str | None:
-        found = np.flatnonzero((dead.mean(0) > 0.5) & self.keep.ravel()).tolist()
+        dead = dead[~dead.all(1)]  # a window with no live antenna is reported as invalid
+        found = np.flatnonzero((dead.sum(0) > len(dead) / 2) & self.keep.ravel()).tolist()
         if not found:
             return None
         return f"dead antennas {found}; leave them out with `drop_antennas: {found}` in the layout"

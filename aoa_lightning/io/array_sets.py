@@ -14,7 +14,7 @@ from aoa_lightning.io.recording import natural
 from aoa_lightning.io.stored import list_stored
 
 LAYOUT_NAME = "array.yaml"
-NO_REGION = "all"
+NO_REGION, OTHER_REGION = "all", "other"
 _REGION_SPELLINGS = {"los": "LoS", "los.": "LoS", "nlos": "NLoS", "nlos.": "NLoS"}
 NOKIA_REGIONS = dict.fromkeys(("6", "9", "10", "11", "12"), "LoS")
 NOKIA_REGIONS |= dict.fromkeys(("1", "2", "3", "13", "20"), "NLoS")
@@ -51,8 +51,8 @@ def nokia_entries(
             )
     known = NOKIA_REGIONS | dict(regions or {})
     return [
-        Entry(f"t{track}", sorted(parts[track], key=natural), track, known.get(track, "other"))
-        for track in wanted
+        Entry(f"t{name}", sorted(parts[name], key=natural), name, known.get(name, OTHER_REGION))
+        for name in wanted
     ]
 
 

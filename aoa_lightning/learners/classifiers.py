@@ -126,8 +126,9 @@ def quiet_solvers() -> Iterator[None]:
 class Classifier(ClassifierMixin, BaseEstimator):
     """A classifier that takes any labels, one class alone, and NaN features.
 
-    An invalid feature takes its training median. Features are centred and share one scale,
-    because those of one kind share one unit.
+    An invalid feature takes its training median. A row with no valid feature is not trained on,
+    unless its class has no others. Features are centred and share one scale, because those of one
+    kind share one unit.
 
     Args:
         model: A name from `SPACES`, or any scikit-learn classifier.
@@ -140,6 +141,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> Self:
         self.classes_, index = np.unique(y, return_inverse=True)
+        valid = ~np.isnan(x).all(1)
+        used = valid | ~np.isin(index, index[valid])
+        x, index = np.asarray(x)[used], index[used]
         self.centre_, self.scale_ = feature_medians(x), 1.0
         variance = self._scaled(x).var(0)
         spread = variance.sum() / _SVM_TOTAL_VARIANCE if self.model == "svm" else variance.mean()

@@ -60,6 +60,16 @@ class NokiaCSI(ArrayDataModule):
     def entries(self) -> list[Entry]:
         return array_sets.nokia_entries(self.root, self.tracks, self.regions)
 
+    def _compute(self, *args: Any, **kwargs: Any) -> FeatureTable:
+        table = super()._compute(*args, **kwargs)
+        if not (others := table[table.region == array_sets.OTHER_REGION].tracks):
+            return table
+        note = (
+            f"tracks {', '.join(others)} are not the paper's, so their region is "
+            f"{array_sets.OTHER_REGION!r}; --data.los_tracks and --data.nlos_tracks can set it"
+        )
+        return self._told(replace(table, notes=(*table.notes, note)))
+
 
 class PowderIQ(ArrayDataModule):
     """Eight sites of the POWDER/RENEW testbed, seen by 6 × 4 antennas. A window is one frame.

@@ -36,6 +36,14 @@ def test_nokia_joins_parts_of_both_versions_and_reports_its_cut(tmp_path):
             NokiaCSI(str(tmp_path), window=100, **options).table()
 
 
+def test_a_track_outside_the_paper_is_pointed_out_until_it_has_a_region(tmp_path):
+    save_v5(tmp_path / "t77_1.mat", signal(0, 16, rows=4))
+    small = {"subcarriers": 1, "window": 100}
+    assert "--data.los_tracks" in NokiaCSI(str(tmp_path), **small).table().notes[0]
+    table = NokiaCSI(str(tmp_path), nlos_tracks=[77], features="panel", **small).table()
+    assert (table.notes, set(table.region), table.x("panel").shape) == ((), {"NLoS"}, (7, 336))
+
+
 @pytest.mark.parametrize("kind", [NokiaCSI, PowderIQ, KULeuvenCSI, ArrayFiles])
 def test_missing_files_raise_and_never_fall_back(tmp_path, kind):
     data = kind(str(tmp_path / "nowhere"))

@@ -32,6 +32,15 @@ def test_a_group_that_spans_tracks_is_held_out_for_all():
         assert not set(table.group[train]) & set(table.group[test])
 
 
+@pytest.mark.parametrize("fold", range(5))
+def test_fifteen_windows_allow_folds_within_the_split_and_keep_their_gaps(fold):
+    table = windows(("a", "a", 15))
+    table = table[splits.blocked_split(table, fold).train]
+    for folds in (2, 3, 4, 5):
+        for train, test in splits.blocked_folds(table, folds):
+            assert np.abs(table.start[train, None] - table.start[test]).min() >= 2 * table.span
+
+
 def test_a_short_track_says_what_it_needs():
     with pytest.raises(InputError, match="Track b has 4 windows"):
         splits.blocked_split(windows(("a", "a", 50), ("b", "b", 4)))

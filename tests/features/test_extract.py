@@ -66,6 +66,13 @@ def test_a_nan_spoils_only_its_own_windows_and_is_reported():
     assert "2 of 14 music values are invalid" in found.notes[0]
 
 
+def test_a_long_dropout_is_not_blamed_on_the_antennas():
+    samples = signal(20)
+    samples[..., :300] = np.nan
+    (note,) = extract(samples).notes
+    assert "6 of 7 music values are invalid" in note
+
+
 def test_a_subcarrier_mask_removes_junk_in_the_guards():
     samples = signal(20, subcarriers=6)
     samples[:, [0, 5]] = 30

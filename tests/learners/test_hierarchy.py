@@ -52,6 +52,12 @@ def test_one_region_and_a_region_of_one_track_work(regions):
     assert Hierarchy(regions).fit(blobs(0), TRACKS).score(blobs(1), TRACKS) > 0.95
 
 
+def test_empty_windows_do_not_teach_their_track_the_median():
+    x, y = np.repeat([-20.0, 10, 40], [10, 3, 10])[:, None], np.repeat(list("abc"), [10, 3, 10])
+    x, y = np.vstack([x, np.full((9, 1), np.nan)]), np.append(y, ["a"] * 9)
+    assert Classifier("random_forest").fit(x, y).predict(np.array([[10.0]])) == "b"
+
+
 def test_novelty_flags_strangers_and_empty_windows_only():
     novelty = Novelty().fit(blobs(0), TRACKS, FOLDS)
     assert novelty.predict(blobs(1)).mean() < 0.1

@@ -88,6 +88,16 @@ def test_test_windows_change_no_model_and_predict_needs_no_training_files(aoa, t
     assert set(pd.read_csv(tmp_path / "p.csv")["track"]) == {"s11"}
 
 
+def test_short_tracks_work_and_an_empty_one_is_named(aoa, tmp_path, capsys):
+    recordings = {f"s{a}": signal(a, snapshots=800, seed=a) for a in (0, 20, 40)}
+    command = ["run", "localize", *own_data(tmp_path, recordings), *QUICK, "--folds=3"]
+    assert aoa(*command, f"--out={tmp_path / 'run'}") == 0
+    assert headline(tmp_path / "run")["accuracy"] == 1
+    np.save(tmp_path / "s20.npy", 0 * recordings["s20"])
+    assert aoa(*command, f"--out={tmp_path / 'empty'}") == 2
+    assert "Track s20 has no valid window" in capsys.readouterr().err.splitlines()[-1]
+
+
 def test_powder_sites_are_told_apart(aoa, tmp_path, measured):
     data = ["--data=PowderIQ", f"--data.root={measured / 'powder'}"]
     assert aoa("run", "localize", *data, "--trials=0", f"--out={tmp_path}") == 0

@@ -52,8 +52,12 @@ def _check(table: FeatureTable, kinds: list[Features]) -> None:
         raise InputError(f"localize needs two or more labelled tracks: {has}")
     for kind in kinds:
         table.x(kind)
-    if np.isnan(table.x("spectrum")).all():
-        raise InputError("No window is valid: all are silent or hold NaN; see `aoa inspect FILE`")
+    valid = ~np.isnan(table.x("spectrum")).all(1)
+    if len(empty := np.setdiff1d(table.track, table.track[valid])):
+        raise InputError(
+            f"Track {empty[0]} has no valid window: all are silent or hold NaN; leave it out, or "
+            "see `aoa inspect FILE`"
+        )
 
 
 STUDY = Study(

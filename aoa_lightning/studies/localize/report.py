@@ -44,6 +44,8 @@ def results(
         f"tracks for {headline['accuracy']:.1%} of {len(test)} held-out windows: {errors[0]} "
         f"errors, against {errors[1]} for the paper's MUSIC angles and random forest."
     )
+    if blank := int(np.isnan(test.x(ours.kind)).all(1).sum()):
+        verdict += f" For {blank} of these windows, which hold no valid sample, it can only guess."
     roles = {BASELINE: "", PAPER: " (paper)", chosen: " (default)"}
     everything = _accuracy_table(outcomes, roles)
     short = _accuracy_table({name: outcomes[name] for name in reversed(roles)}, roles)
