@@ -153,7 +153,7 @@ def test_scenarios_keep_the_target_room_out_of_the_source(tmp_path):
 
 
 def test_the_default_on_the_measured_links(measured):
-    """Without a network its codes are never chosen, as they are not in the full run."""
+    """The headline's folds, without a network: the default chooses among its other candidates."""
     data = DecaRangingCIR(measured / "kolakowski")
     ranged = np.isfinite(data.record.range_m)
     record, fold = data.record[ranged], data.fold[ranged]

@@ -92,7 +92,10 @@ def finetune(run: Run, source: Source, data: CIRDataModule, options: TransferOpt
             found = {NO_TRANSFER: relabel(described(test, before, run)["network_label"])}
             found |= {k: h.predict(codes) for k, h in heads.items() if h and k in _CLASSIFIERS}
             wrong[domain] = test, {k: labels != relabel(test.label) for k, labels in found.items()}
-    return _results(wrong, options.integration)
+    results = _results(wrong, options.integration)
+    if set(relabel(np.array(before.hparams["classes"]))) != set(adapt.label):
+        results.verdict += " The domains' classes differ, and each model can only name its own."
+    return results
 
 
 def _same_data(source: Source, data: CIRDataModule) -> bool:

@@ -66,7 +66,11 @@ def _outcome(bench: Bench, case: Case, leaky: bool) -> Outcome:
     links = bench.links(case, train, leaky)
     chosen = fit_classifier(take(table, train), record.label[train], links, seed)
     labels[DEFAULT] = chosen.head.predict(asked)
-    choices = {"classifier": chosen.name, "inner accuracy": 1 - chosen.inner_error}
+    choices = {
+        "IIns-VAE on next fold": np.mean((table["network_label"] == record.label)[case.adapt]),
+        "classifier": chosen.name,
+        "inner accuracy": 1 - chosen.inner_error,
+    }
 
     errors_m = pd.DataFrame()
     train = capped(case.train[np.isfinite(record.error_m[case.train])])

@@ -55,12 +55,15 @@ def identification(bench: Bench, by_link: Outcome, by_row: Outcome) -> Results:
             "iins_vae_plus_accuracy": published.mean,
             "random_split_accuracy": leaky[DEFAULT]["accuracy"].mean,
             "val_accuracy": float(choices["inner accuracy"].mean()),
+            "val_iins_vae_accuracy": float(choices["IIns-VAE on next fold"].mean()),
         },
         table=table.loc[[*_SHORT, "majority class"]].drop(columns=["precision", "recall"]),
         metrics=scores.metrics(honest, "links", "all") + scores.metrics(leaky, "random", "all"),
         sections=[
             Section("Identification on unseen links", text, table),
-            Section("The default's choices", "Made in inner folds of the training links.", choices),
+            Section(
+                "Validation", "The default chooses in inner folds of its training links.", choices
+            ),
         ],
     )
 
