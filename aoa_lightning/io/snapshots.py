@@ -106,7 +106,7 @@ def _opened(path: Path, key: str | None) -> Iterator[Any]:
         raise InputError(f"{path} is no {' or '.join(SNAPSHOT_SUFFIXES)} file; check the path")
     is_numpy = path.suffix.lower() == ".npy"
     try:
-        stored = np.lib.format.open_memmap(path, mode="r") if is_numpy else h5py.File(path)
+        stored: Any = np.lib.format.open_memmap(path, mode="r") if is_numpy else h5py.File(path)
     except (ValueError, OSError) as error:
         raise InputError(f"{path} is damaged or of another format ({error})") from error
     if is_numpy:

@@ -1,7 +1,7 @@
 """A LightningModule that learns one domain after another."""
 
 import copy
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -29,6 +29,7 @@ class ContinualModule(Module):
 
     classifies = False
     domains_seen: Tensor
+    _hparams_initial: Any
 
     def __init__(self, strategies: continual.Specs | None = None) -> None:
         super().__init__()
@@ -56,7 +57,7 @@ class ContinualModule(Module):
         batch = self.augment(batch)
         outputs = self(batch["x"])
         loss = (batch["weight"] * self.losses(outputs, batch)).sum()
-        return sum((strategy.penalty(self, batch, outputs) for strategy in self._each()), loss)
+        return loss + sum(strategy.penalty(self, batch, outputs) for strategy in self._each())
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         loss = self.objective(batch)
@@ -90,7 +91,7 @@ class ContinualModule(Module):
         built = continual.build(strategies)
         model.strategies = nn.ModuleDict(built)
         model.hparams["strategies"] = {name: dict(spec or {}) for name, spec in strategies.items()}
-        model._hparams_initial = copy.deepcopy(model._hparams)
+        model._hparams_initial = copy.deepcopy(model.hparams)
         for name, strategy in built.items():
             if name in old:
                 strategy.load_state_dict(old[name].state_dict())

@@ -32,7 +32,7 @@ def foreign(
     """``tsai.<architecture>``, or the import path of a class that takes (channels, outputs)."""
     package, _, attribute = name.rpartition(".")
     library = _tsai() if package == "tsai" else _module(package, name)
-    kind = getattr(library, attribute, None)
+    kind: Any = getattr(library, attribute, None)
     if package == "tsai" and not callable(kind):
         raise InputError(f"tsai has no architecture {attribute!r}; try tsai.InceptionTime")
     if package != "tsai" and not (isinstance(kind, type) and issubclass(kind, nn.Module)):

@@ -59,7 +59,7 @@ def walls(count: int) -> list[Surface]:
 
 def place_scatterers(rng: np.random.Generator) -> np.ndarray:
     """Machines and shelves, ``[SCATTERERS, 3]``, clear of the measured volume."""
-    points_m = rng.uniform(*HALL_M, size=(8 * SCATTERERS, 3))
+    points_m = rng.uniform(HALL_M[0], HALL_M[1], size=(8 * SCATTERERS, 3))
     return points_m[np.abs(points_m[:, :2]).max(1) > 6][:SCATTERERS]
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.constants import speed_of_light
 
 from aoa_lightning.errors import InputError
@@ -113,9 +114,9 @@ def _channel(paths: hall.Paths, rows: np.ndarray, receivers_m: np.ndarray, bins:
     return at_carrier @ _lag(delays_s.mean(1, dtype=np.float32)[..., None] * baseband_hz)
 
 
-def _lag(cycles: np.ndarray) -> np.ndarray:
+def _lag(cycles: ArrayLike) -> np.ndarray:
     """``exp(−2jπ cycles)``; single-precision sines are many times quicker."""
-    phase = (-2 * np.pi * cycles).astype(np.float32)
+    phase = (-2 * np.pi * np.asarray(cycles)).astype(np.float32)
     return np.stack([np.cos(phase), np.sin(phase)], axis=-1).view(np.complex64)[..., 0]
 
 

@@ -106,15 +106,27 @@ def test_mixed_precision_with_every_strategy(inputs, device):
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
-@pytest.mark.parametrize("backend", ["eager", pytest.param("inductor", marks=pytest.mark.slow)])
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_the_network_compiles_as_one_graph(backend):
+def test_the_network_compiles_as_one_graph():
     model, x = DirectionFinder(**SMALL), plane_waves(8)["x"]
-    compiled = torch.compile(copy.deepcopy(model.net), fullgraph=True, backend=backend)
+    compiled = torch.compile(copy.deepcopy(model.net), fullgraph=True, backend="eager")
     for net in (model.net, compiled):
         net(x).square().sum().backward()
     gradients = ([p.grad for p in net.parameters()] for net in (model.net, compiled))
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-2)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_compile_net_trains_like_the_plain_network():
+    batch, plain = plane_waves(8), DirectionFinder(strategies={"physics": {}}, **SMALL)
+    compiled = copy.deepcopy(plain)
+    compiled.hparams["compile_net"] = True
+    for model in (plain, compiled):
+        model.objective(batch).backward()
+    gradients = ([p.grad for p in model.parameters()] for model in (plain, compiled))
+    torch.testing.assert_close(*gradients, atol=1e-2, rtol=1e-2)
+    torch.testing.assert_close(copy.deepcopy(compiled).state_dict(), plain.state_dict())
 
 
 def test_a_users_own_backbone():

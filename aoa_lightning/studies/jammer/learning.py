@@ -59,7 +59,8 @@ class Lessons:
         self, name: str, method: Method, columns: dict[str, Tensor], epochs: int
     ) -> DirectionFinder:
         """A fresh model trained on some rows."""
-        arguments = self.data.model_args() | method.model | {"strategies": method.strategies}
+        arguments = self.data.model_args() | method.model
+        arguments["strategies"] = method.strategies
         batches = Batches(columns, self.data.batch_size, shuffle=True)
         return self.run.fit(name, lambda: DirectionFinder(**arguments), batches, epochs=epochs)
 

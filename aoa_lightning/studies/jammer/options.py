@@ -9,8 +9,8 @@ from aoa_lightning import continual
 from aoa_lightning.errors import InputError
 
 PAPER: dict[str, Any] = {}
-INPUTS = {"inputs": "spectra"}
-OURS = INPUTS | {"loss": "distance", "symmetry": 0.3, "recolour": True}
+INPUTS: dict[str, Any] = {"inputs": "spectra"}
+OURS: dict[str, Any] = INPUTS | {"loss": "distance", "symmetry": 0.3, "recolour": True}
 HERDING: dict[str, Any] = {"selection": "herding", "ratio": 2.0}
 
 # The model of each method, and its strategies. "los" is replay's minimum of LoS exemplars.
@@ -129,13 +129,13 @@ class Options:
             raise InputError(f"unknown method {name!r}; use {', '.join(METHODS)}, or replay@500")
         recipe, words = METHODS[match[1]][0], METHODS[match[1]][1].split()
         exemplars = int(match[2] or self.exemplars)
-        memory = {
+        memory: dict[str, Any] = {
             "capacity": exemplars,
             "ratio": 0.25,
             "min_los": self.min_los if "los" in words else 0,
         } | (HERDING if "herding" in words else {})
         given = {"replay": memory, "der": memory, "physics": {"weight": self.physics_weight}}
-        strategies = {
+        strategies: dict[str, dict[str, Any]] = {
             word: given.get(word, {}) | self.strategy_args.get(word, {})
             for word in words
             if word in continual.STRATEGIES

@@ -29,9 +29,8 @@ def forgetting_curves(domains: Sequence[str], histories: Mapping[str, np.ndarray
         axis.set(xticks=steps, xlabel="domains learned")
         axis.set_title(f"on {domains[on]}", parse_math=False)
     axes[0, 0].set(ylabel="azimuth error (°)", ylim=(0, None))
-    figure.legend(
-        *axes[0, 0].get_legend_handles_labels(), loc="outside right", fontsize=7, frameon=False
-    )
+    handles, labels = axes[0, 0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside right center", fontsize=7, frameon=False)
     return figure
 
 
