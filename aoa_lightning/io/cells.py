@@ -12,6 +12,7 @@ import pandas as pd
 from aoa_lightning.errors import InputError
 
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
+_LONGEST_TEXT = 1000  # every string of an array takes the room of the longest
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -61,6 +62,9 @@ class Table:
     def text(self, name: str, *, allow_blank: bool = False) -> np.ndarray:
         """One column as [rows] strings, without surrounding space. ``007`` stays ``007``."""
         cells = self._select([name])[:, 0]
+        if len(longest := max(cells, key=len)) > _LONGEST_TEXT:
+            problem = f"has over {_LONGEST_TEXT} characters; shorten it"
+            raise self.error(cells.tolist().index(longest), name, problem)
         values = np.array([unicodedata.normalize("NFC", cell).strip() for cell in cells])
         if not allow_blank and (values == "").any():
             raise self.error(int(np.argmax(values == "")), name, "is empty; fill it in")

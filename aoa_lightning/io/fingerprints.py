@@ -36,12 +36,16 @@ class NoAccessPoints(InputError):
 
 
 class Survey(NamedTuple):
-    """A table's scans, each scan's period, the levels' unit, and the columns left unread."""
+    """A table's scans, each scan's period, the levels' unit, and the columns left unread.
+
+    ``floor_names`` gives each floor's `label` as the table first spells it.
+    """
 
     scans: Scans
     period: np.ndarray | None
     unit: Unit
     ignored: list[str]
+    floor_names: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -91,14 +95,16 @@ def read_survey(path: Path, conventions: Conventions) -> Survey:
             f"{table.source} needs a column of levels for each of two or more access points; it "
             f"has {listed(table.columns)}. Name them with --data.access_points"
         )
+    floors, floor_names = _labels(table, floor) if floor else (np.full(len(table), NO_FLOOR), {})
     scans = Scans(
         _decibels(table, names, values, unit, conventions),
         tuple(map(fold, names)),
         _positions_m(table, str(x), str(y), conventions),
-        _labels(table, floor) if floor else np.full(len(table), NO_FLOOR),
+        floors,
     )
-    ignored = [name for name in others if name not in set(names)]
-    return Survey(scans, _labels(table, period) if period else None, unit, ignored)
+    read = set(names)
+    ignored = [name for name in others if name not in read]
+    return Survey(scans, _labels(table, period)[0] if period else None, unit, ignored, floor_names)
 
 
 def read_scans(path: Path, conventions: Conventions, known: Sequence[str], unit: Unit) -> Scans:
@@ -119,13 +125,16 @@ def read_scans(path: Path, conventions: Conventions, known: Sequence[str], unit:
 def label(text: str) -> str:
     """A floor's or period's name in one spelling, so that ``1``, ``01`` and ``1,0`` are equal."""
     name = fold(text).replace("−", "-")
-    whole = re.fullmatch(r"([+-]?\d+)([.,]0*)?", name)
-    return str(int(whole[1])) if whole else name
+    if whole := re.fullmatch(r"([+-]?\d+)([.,]0*)?", name):
+        return str(int(whole[1]))
+    return name.replace(",", ".") if is_number(name) else name
 
 
-def _labels(table: Table, name: str) -> np.ndarray:
-    distinct, index = np.unique(table.text(name), return_inverse=True)
-    return np.array([label(text) for text in distinct])[index]
+def _labels(table: Table, name: str) -> tuple[np.ndarray, dict[str, str]]:
+    """Each row's `label`, and the first spelling of each label that is no number."""
+    index, texts = pd.factorize(table.text(name))
+    spellings = {label(text): str(text) for text in texts[::-1] if not is_number(text)}
+    return np.array([label(text) for text in texts])[index], spellings
 
 
 def _level_columns(table: Table, names: list[str], conventions: Conventions) -> list[str]:

@@ -4,7 +4,9 @@ import csv
 import sys
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -18,9 +20,11 @@ __all__ = ["Table", "fold", "read_table"]
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
+MOST_BYTES, MOST_CELLS = 10**9, 2 * 10**8
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 30
 _TOTALS = frozenset({"total", "totals", "sum", "grand total", "average", "mean"})
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, SyntaxError, ValueError)
 
 _Row = tuple[int, list[str]]
 _Wanted = list[tuple[str, ...]]
@@ -57,6 +61,7 @@ def read_table(
         raise InputError(f"{path} is not a file; give the path of a CSV or Excel table")
     if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{path}: {path.suffix} files cannot be read; save it as .xlsx or CSV")
+    _refuse_large(path, path.stat().st_size)
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return _read_workbook(path, wanted, sheet)
     try:
@@ -71,6 +76,11 @@ def read_table(
         raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8' or .xlsx") from None
     except csv.Error as error:
         raise InputError(f"{path}, {error}; look for a stray quote mark") from None
+
+
+def _refuse_large(path: Path, size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"{path} holds over {MOST_BYTES / 1e9:g} GB; split it into several tables")
 
 
 def _split(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[_Row]:
@@ -105,17 +115,32 @@ def _sheets(path: Path) -> dict[str, list[_Row]]:
     import openpyxl
 
     sheets = {}
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            _refuse_large(path, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
             for page in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 page.reset_dimensions()  # some exporters state them wrongly
                 sheets[page.title] = [
-                    (line, ["" if value is None else sys.intern(str(value)) for value in values])
+                    (line, _texts(values))
                     for line, values in enumerate(page.iter_rows(values_only=True), start=1)
                 ]
-    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
-        raise InputError(f"{path} is not an Excel workbook ({error}); save it again") from None
+        except InputError:
+            raise
+        except _DAMAGED as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"{path} is not an Excel workbook ({cause}); save it again") from None
     return sheets
+
+
+def _texts(values: Sequence[object]) -> list[str]:
+    """A sheet's row as text. A date gains no time, and empty cells at the end are left out."""
+    texts = [
+        str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
+        for value in ("" if value is None else value for value in values)
+    ]
+    while texts and not texts[-1]:
+        texts.pop()
+    return list(map(sys.intern, texts))
 
 
 def _find_header(rows: Iterable[_Row], wanted: _Wanted) -> _Header:
@@ -147,6 +172,8 @@ def _table(
         if line <= -header.minus_line or not any(map(str.strip, cells)):
             continue
         lines.append(line)
+        if len(lines) * width > MOST_CELLS:
+            raise InputError(f"{source} has over {MOST_CELLS:,} cells; split it into several")
         body.append([*map(sys.intern, cells), *[padding] * (width - len(cells))])
     columns = tuple(names[index] for index in named)
     _require(source, columns, wanted)

@@ -19,6 +19,7 @@ from aoa_lightning.runs.batches import Batches
 
 Split = Literal["positions", "rows"]
 LEAST_PLACES = 8
+_FURTHEST_M = 2e5
 
 
 class RSSDataModule(RadioDataModule):
@@ -30,6 +31,7 @@ class RSSDataModule(RadioDataModule):
     Attributes:
         unit: The unit that the files' levels are written in.
         carved: Whether the test scans were cut from the surveys, and are not sets of their own.
+        floor_names: The files' spelling of floor labels, where it may differ.
     """
 
     conventions = Conventions()
@@ -55,6 +57,7 @@ class RSSDataModule(RadioDataModule):
             raise InputError("--data.block_m and --data.seed must not be negative")
         self.split, self.test_share, self.block_m = split, test_share, block_m
         self.batch_size, self.seed = batch_size, seed
+        self.floor_names: dict[str, str] = {}
 
     def read(self) -> list[Period]:
         """The periods, in the order of learning."""
@@ -71,6 +74,7 @@ class RSSDataModule(RadioDataModule):
                 )
         if len({NO_FLOOR in period.train.floor for period in periods}) > 1:
             raise InputError("only some periods have floors; give all of them a floor column")
+        _refuse_strays(periods)
         return periods
 
     def read_scans(self, path: Path, known: Sequence[str], unit: Unit) -> Scans:
@@ -135,3 +139,15 @@ class RSSDataModule(RadioDataModule):
     def _batches(self, scans: Scans, shuffle: bool = False) -> Batches:
         levels = scans.aligned(self.model_args()["access_points"]).rss_db
         return Batches({"x": levels, "y": scans.position_m}, self.batch_size, shuffle)
+
+
+def _refuse_strays(periods: Sequence[Period]) -> None:
+    """One placeholder, such as (0, 0) among UTM coordinates, would ruin every mean."""
+    middle_m = np.median(np.concatenate([period.train.position_m for period in periods]), axis=0)
+    for name, train, test in periods:
+        position_m = np.concatenate([train.position_m, test.position_m])
+        for x, y in position_m[(np.abs(position_m - middle_m) > _FURTHEST_M).any(axis=1)]:
+            raise InputError(
+                f"period {name} has a scan at ({x:.9g}, {y:.9g}) m, over {_FURTHEST_M / 1e3:g} km "
+                "from the others; correct its position, or the coordinates' unit"
+            )

@@ -1,6 +1,7 @@
 """Users' own fingerprint tables."""
 
 import re
+from collections import ChainMap
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from aoa_lightning.datamodules.rss.base import RSSDataModule, Split
 from aoa_lightning.errors import InputError
@@ -17,6 +19,8 @@ from aoa_lightning.io.fingerprints import Conventions, NoAccessPoints, Survey, U
 from aoa_lightning.io.scans import Period, Scans, join
 from aoa_lightning.io.tables import TABLE_SUFFIXES
 from aoa_lightning.runs.console import say
+
+MOST_PERIODS = 100  # every period is scored after every later one
 
 
 class FingerprintTable(RSSDataModule):
@@ -79,19 +83,28 @@ class FingerprintTable(RSSDataModule):
         self.unit = next(iter(tables.values())).unit
         if len({survey.unit for survey in tables.values()}) > 1:
             raise InputError(f"{self.root} mixes dBm and linear levels; convert some tables")
+        self.floor_names = dict(ChainMap(*(survey.floor_names for survey in tables.values())))
         pattern = fold(self.test_files or "")
         tests = {path: s for path, s in tables.items() if fnmatchcase(fold(path.name), pattern)}
         train = _by_period({path: s for path, s in tables.items() if path not in tests})
         if self.test_files and not (tests and train):
             raise InputError(
                 f"--data.test_files must match some, not all, of {listed([p.name for p in tables])}"
+                "; pass --data.test_files=null to hold out positions instead"
             )
         if missing := [name for name in self.chosen or () if name not in train]:
             raise InputError(
                 f"{self.root} has no period {missing[0]}; choose --data.periods from "
-                f"{listed(list(train))}"
+                f"{listed(list(train))}, or pass --data.periods=null for all"
             )
         train = {name: train[name] for name in self.chosen or train}
+        if len(train) > MOST_PERIODS:
+            raise InputError(
+                f"{self.root} has {len(train)} periods, and at most {MOST_PERIODS} are compared; "
+                "group them more coarsely, or choose some with --data.periods"
+            )
+        if len(train) > 1 and not (self.chosen or self.carved):
+            say(f"Learning {listed(list(train))} in turn; --data.periods sets another order.")
         if not tests:
             return self.carve(train)
         test = _by_period(tests)
@@ -123,7 +136,7 @@ class FingerprintTable(RSSDataModule):
             raise next(iter(refusals.values()))
         for path in refusals:
             say(f"{path.name} has no columns of levels, so it is not read as a survey.")
-        for path, (scans, _, unit, ignored) in tables.items():
+        for path, (scans, _, unit, ignored, _) in tables.items():
             unread = f" Not read: {listed(ignored)}." if ignored else ""
             columns = len(scans.access_points)
             say(f"{path.name}: {len(scans)} scans of {columns} access points ({unit}).{unread}")
@@ -133,10 +146,10 @@ class FingerprintTable(RSSDataModule):
 def _by_period(tables: dict[Path, Survey]) -> dict[str, Scans]:
     """Numbers and ISO dates are put in order; other names stay in the order of the rows."""
     parts: dict[str, list[Scans]] = {}
-    for path, (scans, period, _, _) in tables.items():
+    for path, (scans, period, *_) in tables.items():
         names = np.full(len(scans), fingerprints.label(path.stem)) if period is None else period
-        for name in dict.fromkeys(names.tolist()):
-            parts.setdefault(name, []).append(scans[names == name])
+        for name, rows in pd.Series(names).groupby(names, sort=False).groups.items():
+            parts.setdefault(str(name), []).append(scans[rows.to_numpy()])
     ordered = all(re.fullmatch(r"\d+|\d{4}[-/].*", name) for name in parts)
     return {name: join(parts[name]) for name in (sorted(parts, key=_natural) if ordered else parts)}
 

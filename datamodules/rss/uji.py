@@ -51,6 +51,7 @@ class UJILongTerm(RSSDataModule):
                 )
             if absent := [name for name in (*self.train_sets, *self.test_sets) if name not in own]:
                 say(f"Month {month} has no {', '.join(absent)}.")
+        _check_columns(self.root, sets)
         if not all(test.values()):
             say("Not every month has test sets, so positions are held out of the training sets.")
             return self.carve({month: join(parts) for month, parts in train.items()})
@@ -58,3 +59,18 @@ class UJILongTerm(RSSDataModule):
 
     def read_scans(self, path: Path, known: Sequence[str], unit: Unit) -> Scans:
         return uji.read_levels(path)
+
+
+def _check_columns(root: Path, sets: dict[int, dict[str, Scans]]) -> None:
+    """Only its column identifies an access point, so a missing column shifts all that follow."""
+    counts = set()
+    for month, own in sets.items():
+        widths = {name: len(scans.access_points) for name, scans in own.items()}
+        if len(set(widths.values())) > 1:
+            raise InputError(
+                f"the rss files of month {month} in {root} differ in their number of columns "
+                f"({widths}); give each the same access points"
+            )
+        counts |= set(widths.values())
+    if len(counts) > 1:
+        say(f"Months have {min(counts)} to {max(counts)} columns, which are matched from the left.")

@@ -41,6 +41,30 @@ def test_uji_faults_are_named(tmp_path):
             data.fingerprint()
 
 
+def test_uji_columns_must_agree_within_a_month(tmp_path, capsys):
+    root = write_uji(tmp_path)
+    for name in ("trn01", "tst01"):
+        path = root / f"db/02/{name}rss.csv"
+        path.write_text(path.read_text().replace("\n", ",-70\n"))
+        if name == "trn01":
+            with pytest.raises(InputError, match=r"month 2 .* number of columns"):
+                UJILongTerm(root).fingerprint()
+    assert UJILongTerm(root).model_args()["access_points"][-1] == "ap005"
+    assert "4 to 5 columns" in "".join(capsys.readouterr())
+
+
+def test_a_stray_position_and_too_many_periods_are_refused(tmp_path):
+    table = frame(survey(places=60))
+    table.assign(period=range(120)).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(InputError, match="120 periods"):
+        FingerprintTable(tmp_path).fingerprint()
+    table["y"] += 4864900
+    table.loc[7, ["x", "y"]] = 0
+    table.to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(InputError, match=r"a scan at \(0, 0\)"):
+        FingerprintTable(tmp_path).fingerprint()
+
+
 def test_uji_without_test_sets_holds_out_positions(tmp_path):
     [period] = UJILongTerm(write_uji(tmp_path, [7], ["trn01"])).surveys
     assert (len(period.train), len(period.test)) == (42, 18)

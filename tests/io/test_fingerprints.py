@@ -46,6 +46,13 @@ def test_conventions(tmp_path):
     assert (found.scans.floor[0], found.period[0], found.ignored) == ("g", "1", ["tilt"])
 
 
+def test_floors_match_in_any_spelling_and_keep_the_first(tmp_path):
+    rows = [f"-60;-70;0;0;{floor}" for floor in ("EG", "eg", "1,5", "1.5", "02")]
+    found = read(tmp_path, "\n".join(["a;b;x;y;floor", *rows]))
+    assert found.scans.floor.tolist() == ["eg", "eg", "1.5", "1.5", "2"]
+    assert found.floor_names == {"eg": "EG"}
+
+
 def test_linear_levels_become_decibels_and_100_is_a_level(tmp_path):
     found = read(tmp_path, "index,L1,L2,x,y\n0,100,10,0,0\n1,0,1000,1,1\n")
     assert (found.unit, found.ignored) == ("linear", ["index"])

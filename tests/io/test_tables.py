@@ -1,3 +1,6 @@
+import datetime
+import zipfile
+
 import numpy as np
 import openpyxl
 import pytest
@@ -5,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aoa_lightning.errors import InputError
+from aoa_lightning.io import tables
 from aoa_lightning.io.tables import read_table
 
 CLEAN = "file,x,y\n007,1.5,-60\né b,1234.125,100\n"
@@ -104,6 +108,41 @@ def test_other_bytes_are_refused(tmp_path, name, message):
     (tmp_path / name).write_bytes(CLEAN.encode("utf-16"))
     with pytest.raises(InputError, match=message):
         read_table(tmp_path / name)
+
+
+def test_a_workbooks_dates_read_as_in_csv(tmp_path):
+    rows = [["day"], [datetime.date(2024, 1, 31)], [datetime.datetime(2024, 1, 31, 9, 30)]]
+    days = read_table(workbook(tmp_path, data=rows)).text("day")
+    assert days.tolist() == ["2024-01-31", "2024-01-31 09:30:00"]
+
+
+def test_damaged_workbooks_are_named(tmp_path):
+    path = workbook(tmp_path, data=[["x"], *[[n] for n in range(500)]])
+    content = path.read_bytes()
+    start = content.index(b"sheet2.xml") + 30
+    with zipfile.ZipFile(tmp_path / "other.zip", "w") as other:
+        other.writestr("[Content_Types].xml", "<Types/>")
+    for damaged in (
+        content[:-200],
+        content[:start] + b"\xff" * 200 + content[start + 200 :],
+        (tmp_path / "other.zip").read_bytes(),
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="XLSX is not an Excel workbook"):
+            read_table(path)
+
+
+def test_oversized_tables_are_refused(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=r"line 3, column 'a'.*over 1000 characters"):
+        read_table(saved(tmp_path, "a\nb\n" + "c" * 1001)).text("a")
+    monkeypatch.setattr(tables, "MOST_CELLS", 5)
+    with pytest.raises(InputError, match="over 5 cells"):
+        read_table(saved(tmp_path, "a,b,c\n1\n2\n"))
+    packed = workbook(tmp_path, data=[["x"], [1]])
+    monkeypatch.setattr(tables, "MOST_BYTES", packed.stat().st_size)
+    for path in (packed, saved(tmp_path, "x\n" + "1\n" * packed.stat().st_size)):
+        with pytest.raises(InputError, match="GB; split it"):
+            read_table(path)
 
 
 def test_blanks_only_where_allowed(tmp_path):

@@ -13,6 +13,8 @@ from aoa_lightning.io.scans import Scans, join, unplaced
 from aoa_lightning.learners.nearest_scans import NearestScans
 from aoa_lightning.learners.radio_map import RadioMap
 from aoa_lightning.learners.radio_map.memory import merge_alike, remember
+from aoa_lightning.learners.radio_map.radius import fit_radius
+from aoa_lightning.learners.radio_map.ridge import KernelRidge
 from aoa_lightning.learners.store import load_estimator, save_estimator
 from tests.io.rss_files import survey
 
@@ -33,13 +35,36 @@ def model():
     return RadioMap().updated(survey(places=150))
 
 
-def test_position_floor_and_radius_at_new_places(model):
+def test_position_and_floor_at_new_places(model):
     test = survey(1, places=300)
     fixes = model.locate(test)
-    errors = errors_m(fixes.position_m, test)
-    assert errors.mean() < 0.7
+    assert errors_m(fixes.position_m, test).mean() < 0.7
     assert np.mean(fixes.floor == test.floor) > 0.98
-    assert 0.85 < np.mean(errors <= fixes.radius_m) < 0.95
+
+
+def test_the_radius_covers_new_places_on_average_over_surveys():
+    test, covered = survey(99, places=500), []
+    for seed in range(4):  # one survey's coverage has a standard deviation of 2 points
+        fixes = RadioMap().updated(survey(seed, places=150)).locate(test)
+        covered.append(errors_m(fixes.position_m, test) <= fixes.radius_m)
+    assert 0.87 < np.mean(covered) < 0.93
+
+
+@pytest.mark.parametrize(("informative", "medians"), [(True, 0.5), (False, 4)])
+def test_the_radius_follows_the_spread_only_if_that_predicts_the_error(informative, medians):
+    rng = np.random.default_rng(0)
+    spread_m = rng.lognormal(0, 0.7, 2000)
+    error_m = rng.rayleigh(spread_m if informative else 1, 2000)
+    factor, offset_m = fit_radius(error_m, spread_m, np.ones(2000), 0.9)
+    assert offset_m == pytest.approx(medians * np.median(error_m))
+    assert np.mean(error_m <= factor * (spread_m + offset_m)) == pytest.approx(0.9, abs=0.002)
+
+
+def test_the_ridge_knows_its_error_at_new_places():
+    train, test = survey(places=2500), survey(1, places=1000)
+    ridge = KernelRidge(train, train[::50], np.random.default_rng(0))
+    squared_m2 = np.mean(errors_m(ridge.position_m(test), test) ** 2)
+    assert ridge.squared_error_m2 == pytest.approx(squared_m2, rel=0.15)
 
 
 def test_a_scan_that_hears_nothing_known_gets_no_position(model):

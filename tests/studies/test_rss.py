@@ -37,6 +37,7 @@ def test_every_method_is_scored_for_every_seed(trained):
     final = metrics.query("split == 'test' and scope == 'all' and metric == 'error_m'")
     seeds = final.groupby("method")["seed"].nunique()
     assert set(seeds.index) >= {"scratch", "replay", "der", "ewc", "mas", "distillation", "joint"}
+    assert set(seeds.index) >= {"replay_dropout", "joint_dropout"}
     assert set(seeds.drop(["knn", "centre"])) == {2}
     assert "test by rows" in set(metrics["split"])
     figures = headline(trained)
@@ -80,6 +81,17 @@ def test_finetune_learns_only_the_new_period_of_a_grown_table(aoa, trained, tmp_
     assert aoa(*words, f"--out={tmp_path / 'out'}") == 0
     model = load_estimator(tmp_path / "out/models/radio_map.npz")[0]
     assert list(model.surveyed.values()) == [120, 120, 60]
+
+
+def test_labels_stay_as_written_through_an_update(aoa, tmp_path):
+    old, new, run, out = (tmp_path / name for name in ("old.csv", "new.xlsx", "run", "out"))
+    frame(survey(1, floors=("=1+1", "<b>OG")), period="<i>$a_$").to_csv(old, index=False)
+    frame(survey(2, floors=("Roof", "<B>og"), names="abef")).to_excel(new, index=False)
+    data = ["--data=FingerprintTable", f"--data.root={old}", "--methods=[]", "--other_split=false"]
+    assert aoa("run", "rss", *data, *QUICK, f"--out={run}") == 0
+    assert aoa("finetune", run, f"--data.root={new}", "--epochs=1", f"--out={out}") == 0
+    assert aoa("predict", out, old, new, f"--out={tmp_path / 'p.csv'}") == 0
+    assert set(pd.read_csv(tmp_path / "p.csv")["floor"]) == {"'=1+1", "<b>OG", "Roof"}
 
 
 def test_test_scans_never_reach_the_model(aoa, tmp_path):
@@ -129,9 +141,10 @@ def test_bad_options_get_one_line(aoa, tmp_path, capsys, word):
 @pytest.mark.slow
 def test_five_measured_months_meet_their_targets(aoa, measured, tmp_path):
     data = ["--data=UJILongTerm", f"--data.root={measured / 'uji_longterm'}"]
-    words = ["--data.periods=[1,6,12,18,25]", "--methods=[]", "--shares=[]", f"--out={tmp_path}"]
-    assert aoa("run", "rss", *data, *words) == 0
+    words = ["--data.periods=[1,6,12,18,25]", "--methods=[replay_dropout,joint_dropout]"]
+    assert aoa("run", "rss", *data, *words, "--shares=[]", f"--out={tmp_path}") == 0
     figures = headline(tmp_path)
     assert figures["error_m"] <= 2.40 < figures["knn_error_m"] < figures["finetune_error_m"] < 3.10
     assert figures["forgetting_m"] <= figures["finetune_forgetting_m"] / 2
+    assert figures["joint_dropout_error_m"] < min(2.49, figures["replay_dropout_error_m"])
     assert 0.85 <= figures["coverage"] <= 0.95

@@ -11,6 +11,7 @@ from aoa_lightning.evaluate.splits import group_folds
 from aoa_lightning.io.scans import NO_FLOOR, Scans, join
 from aoa_lightning.learners.radio_map.atlas import Atlas
 from aoa_lightning.learners.radio_map.memory import merge_alike, remember
+from aoa_lightning.learners.radio_map.radius import fit_radius
 from aoa_lightning.learners.radio_map.ridge import Blend
 
 _FOLDS = 8
@@ -78,7 +79,7 @@ class RadioMap:
         self.maps, self.points, self.seed = maps, points, seed
         self.memory: dict[str, Scans] = {}
         self.surveyed: dict[str, int] = {}
-        self.radius_factor = self.least_spread_m = self.held_out_error_m = np.nan
+        self.radius_factor = self.offset_m = self.held_out_error_m = np.nan
 
     @property
     def kept_share(self) -> float:
@@ -107,7 +108,7 @@ class RadioMap:
         model.surveyed = self.surveyed | {key: len(survey)}
         kept = join(list(model.memory.values()))
         model.blend = self._blend(surveys, kept, rng)
-        model.radius_factor = model.least_spread_m = model.held_out_error_m = np.nan
+        model.radius_factor = model.offset_m = model.held_out_error_m = np.nan
         if calibrate:
             model._calibrate(surveys, kept, block_m, rng)
         return model
@@ -115,7 +116,7 @@ class RadioMap:
     def locate(self, scans: Scans) -> Fixes:
         """Position, floor and error radius of each scan. Access points are matched by name."""
         position_m, floor, spread_m, heard = self.blend.posterior(scans)
-        radius_m = self.radius_factor * (spread_m + self.least_spread_m)
+        radius_m = self.radius_factor * (spread_m + self.offset_m)
         position_m[heard == 0], radius_m[heard == 0], floor[heard == 0] = np.nan, np.nan, NO_FLOOR
         return Fixes(position_m, floor, radius_m, heard)
 
@@ -125,7 +126,7 @@ class RadioMap:
     def _calibrate(
         self, surveys: Sequence[Scans], kept: Scans, block_m: float, rng: np.random.Generator
     ) -> None:
-        """Cross-conformal: radius = factor · (spread + least spread), at places that no map saw.
+        """Cross-conformal: radius = factor · (spread + offset), at places that no map saw.
 
         Each map's scans weigh the same in the quantile, although the newest has the most.
         """
@@ -148,10 +149,7 @@ class RadioMap:
             raise InputError("no two surveyed positions hear the same access point; survey closer")
         error_m, spread_m, owner = np.concatenate(results).T
         weight = 1 / np.bincount(owner.astype(int))[owner.astype(int)]
-        self.least_spread_m = max(float(np.median(error_m)) / 2, 1e-6)
-        ratio = error_m / (spread_m + self.least_spread_m)
-        factor = np.quantile(ratio, self.coverage, weights=weight, method="inverted_cdf")
-        self.radius_factor = float(factor)
+        self.radius_factor, self.offset_m = fit_radius(error_m, spread_m, weight, self.coverage)
         self.held_out_error_m = float(np.average(error_m, weights=weight))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """A second opinion for the radio maps: kernel ridge regression from levels to position."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import linalg
 
@@ -35,23 +37,36 @@ class KernelRidge:
         self.gamma = _SHARPNESS / max(float(np.median(self._distances(points))), 1e-3)
         penalty = _RIDGE * self._kernel(points) + 1e-3 * np.eye(len(points))
 
-        design = self._kernel(self._features(scans)).astype(float)
-        target = scans.position_m - self.origin_m
-        gram, moment = design.T @ design + penalty, design.T @ target
+        places, target = scans.places(), scans.position_m - self.origin_m
+        fold = rng.permutation(places.max() + 1)[places] % _FOLDS
+        parts = [self._products(scans[fold == own], target[fold == own]) for own in np.unique(fold)]
+        gram = penalty + sum(own for own, _ in parts)
+        moment = np.sum([own for _, own in parts], axis=0)
         self.alpha = _solve(gram, moment).astype(np.float32)
-        places = scans.places()
-        fold, total = rng.permutation(places.max() + 1)[places] % _FOLDS, 0.0
-        for held in np.unique(fold):
-            x, y = design[fold == held], target[fold == held]
-            total += np.sum((x @ _solve(gram - x.T @ x, moment - x.T @ y) - y) ** 2)
+        total = np.sum(target**2)
+        for held_gram, held_moment in parts:  # ‖Xα − y‖² = αᵀXᵀXα − 2αᵀXᵀy + ‖y‖²
+            alpha = _solve(gram - held_gram, moment - held_moment)
+            total += np.sum(alpha * (held_gram @ alpha - 2 * held_moment))
         self.squared_error_m2 = max(float(total) / len(scans), 1e-12)
 
     def position_m(self, scans: Scans) -> np.ndarray:
         """[scans, 2]."""
-        features = self._features(scans)
-        starts = range(0, max(len(scans), 1), _SCANS_PER_BLOCK)
-        parts = [self._kernel(features[i : i + _SCANS_PER_BLOCK]) @ self.alpha for i in starts]
-        return np.concatenate(parts) + self.origin_m
+        return np.concatenate([x @ self.alpha for _, x in self._design(scans)]) + self.origin_m
+
+    def _design(self, scans: Scans) -> Iterator[tuple[slice, np.ndarray]]:
+        """Rows of the [scans, centres] kernel matrix X, a block at a time."""
+        for start in range(0, max(len(scans), 1), _SCANS_PER_BLOCK):
+            rows = slice(start, start + _SCANS_PER_BLOCK)
+            yield rows, self._kernel(self._features(scans[rows]))
+
+    def _products(self, scans: Scans, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """XᵀX and Xᵀy."""
+        gram, moment = np.zeros([len(self.norms)] * 2), np.zeros((len(self.norms), 2))
+        for rows, block in self._design(scans):
+            x = block.astype(float)
+            gram += x.T @ x
+            moment += x.T @ target[rows]
+        return gram, moment
 
     def _features(self, scans: Scans) -> np.ndarray:
         return np.fmax(scans.aligned(self.access_points).rss_db - self.zero_db, 0)

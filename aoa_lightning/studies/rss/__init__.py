@@ -49,7 +49,7 @@ def run(run: Run, data: RSSDataModule, options: Options) -> Results:
     if use.learns_test_scans(data):
         start = options.new_map(model.seed)
         model = run.stage("all scans", partial(use.learned, start, data, whole=True))
-    use.save_map(run, model, data.unit, use.learns_test_scans(data))
+    use.save_map(run, model, data)
     return results
 
 

@@ -16,9 +16,10 @@ from aoa_lightning.modules.fingerprint import FingerprintRegressor
 from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.run import Run
 from aoa_lightning.studies.rss.options import (
-    DROPOUT,
     FINETUNE,
     JOINT,
+    JOINT_DROPOUT,
+    REPLAY_DROPOUT,
     SCRATCH,
     Options,
     RehearsalOptions,
@@ -27,6 +28,7 @@ from aoa_lightning.studies.rss.options import (
 from aoa_lightning.studies.rss.scores import Scores
 
 _PREDICTION_BATCH = 256
+_JOINT = (JOINT, JOINT_DROPOUT)
 _JOINT_STEPS = 3  # joint training gets up to this many times the steps of the other updates
 
 
@@ -88,12 +90,11 @@ class Networks:
 
     def strategy(self, method: str) -> list[Scores]:
         """Each sequence's scores under fine-tuning, training from scratch, or a strategy."""
-        options, specs = self.options, self.options.specs(method)
-        kept = 1.0 if method == JOINT else max([0, *(s.get("share", 0) for s in specs.values())])
-        scores = self._empty(kept)
-        model = self.first.changed(strategies=specs)
-        if method == DROPOUT:
-            model = self._from_scratch(method, 0, strategies=specs, dropout=options.dropout)
+        specs = self.options.specs(method)
+        shares = [spec.get("share", 0) for spec in specs.values()]
+        scores = self._empty(1.0 if method in _JOINT else max([0, *shares]))
+        first = self.first_with_dropout if method in (REPLAY_DROPOUT, JOINT_DROPOUT) else self.first
+        model = first.changed(strategies=specs)
         for index in range(self.periods):
             if index and method == SCRATCH:
                 model = self._from_scratch(method, index)
@@ -118,8 +119,13 @@ class Networks:
 
     @cached_property
     def first(self) -> FingerprintRegressor:
-        """Trained on the first period: where all methods start."""
+        """Trained on the first period: where the methods start."""
         return self._from_scratch("first", 0)
+
+    @cached_property
+    def first_with_dropout(self) -> FingerprintRegressor:
+        """Where the methods that hide access points start."""
+        return self._from_scratch(REPLAY_DROPOUT, 0, dropout=self.options.dropout)
 
     @cached_property
     def second(self) -> FingerprintRegressor:
@@ -140,7 +146,7 @@ class Networks:
         self, method: str, model: FingerprintRegressor, index: int
     ) -> FingerprintRegressor:
         name, (epochs, batch_size) = f"{self.name}/{method}/{index}", self.budget
-        if method != JOINT:
+        if method not in _JOINT:
             model = model.consolidated(self._survey(index - 1), self.run.seed)
             return train(self.run, name, model, self._survey(index), epochs, batch_size)
         # Unlike `continual.Joint`, this leaves the surveys out of every checkpoint.

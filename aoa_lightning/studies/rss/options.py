@@ -8,13 +8,14 @@ from aoa_lightning.errors import InputError
 from aoa_lightning.learners.radio_map import RadioMap
 
 DEFAULT, KNN, FINETUNE, SCRATCH, JOINT = "radio_map", "knn", "finetune", "scratch", "joint"
-PARAMETERS, DROPOUT, CENTRE = "parameters", "replay_dropout", "centre"
+PARAMETERS, CENTRE = "parameters", "centre"
+REPLAY_DROPOUT, JOINT_DROPOUT = "replay_dropout", "joint_dropout"
 METHODS = (
-    *(DEFAULT, KNN, SCRATCH, FINETUNE, PARAMETERS, "replay", DROPOUT),
-    *("der", "ewc", "mas", "distillation", JOINT),
+    *(DEFAULT, KNN, SCRATCH, FINETUNE, PARAMETERS, "replay", REPLAY_DROPOUT),
+    *("der", "ewc", "mas", "distillation", JOINT, JOINT_DROPOUT),
 )
 FEW_PERIODS = 6
-_FOR_MANY_PERIODS = (DEFAULT, KNN, FINETUNE, PARAMETERS, DROPOUT, JOINT)
+_FOR_MANY_PERIODS = (DEFAULT, KNN, FINETUNE, PARAMETERS, REPLAY_DROPOUT, JOINT, JOINT_DROPOUT)
 
 
 def parameters_name(share: float) -> str:
@@ -85,13 +86,13 @@ class Options:
     Args:
         seeds: Repetitions of every method.
         methods: Those to compare, beside radio_map, knn, finetune and parameters: scratch, replay,
-            replay_dropout, der, ewc, mas, distillation, joint. By default all of them, and with
-            over six periods only replay_dropout and joint.
+            replay_dropout, der, ewc, mas, distillation, joint, joint_dropout. By default all of
+            them, and with over six periods only replay_dropout, joint and joint_dropout.
         memory: The share of each survey's scans that radio_map, replay and der keep.
         shares: Algorithm 3's shares to compare. By default the paper's five, and with over six
             periods only rehearsal.share.
         strategies: Options of the strategies, such as {ewc: {weight: 0.01}}.
-        dropout: The share of access points that replay_dropout hides in training.
+        dropout: The share of access points that replay_dropout and joint_dropout hide in training.
         neighbours: k of k-NN.
         epochs: Passes over a survey when a network starts from scratch.
         update_epochs: Passes over each later survey.
@@ -166,5 +167,5 @@ class Options:
             "mas": {"weight": 0.01, "samples": 64},
             "distillation": {},
         }
-        name = "replay" if method == DROPOUT else method
+        name = "replay" if method == REPLAY_DROPOUT else method
         return {name: usual[name] | self.strategies.get(name, {})} if name in usual else {}

@@ -13,11 +13,12 @@ from aoa_lightning.studies.rss import claims, plots
 from aoa_lightning.studies.rss.options import (
     CENTRE,
     DEFAULT,
-    DROPOUT,
     FINETUNE,
     JOINT,
+    JOINT_DROPOUT,
     KNN,
     PARAMETERS,
+    REPLAY_DROPOUT,
     Options,
     parameters_name,
 )
@@ -27,10 +28,10 @@ from aoa_lightning.studies.rss.use import learns_test_scans
 _METHODS = (
     "radio_map is the default and the saved model. centre always answers with the middle of the "
     "survey, and knn keeps every scan. The others train the paper's network: scratch on the "
-    "newest survey alone, finetune by Algorithm 2, replay by Algorithm 1, and parameters_N by "
-    "Algorithm 3 with N% of the neurons. Errors are on all periods' test scans after the last "
-    "period, with 95% intervals over seeds. Forgetting is how far an earlier period's error ends "
-    "above its best."
+    "newest survey alone, joint on all, finetune by Algorithm 2, replay by Algorithm 1, and "
+    "parameters_N by Algorithm 3 with N% of the neurons. A name that ends in _dropout also hides "
+    "access points in training. Errors are on all periods' test scans after the last period, with "
+    "95% intervals over seeds. Forgetting is how far an earlier period's error ends above its best."
 )
 
 
@@ -43,7 +44,7 @@ def results(seed: int, data: RSSDataModule, scores: dict[str, Scores], options: 
         for method, own in scores.items()
     }
     headline = means[DEFAULT] | {"kept_share": scores[DEFAULT].kept}
-    for key in (FINETUNE, KNN, PARAMETERS, "replay", DROPOUT, JOINT):
+    for key in (FINETUNE, KNN, PARAMETERS, "replay", REPLAY_DROPOUT, JOINT, JOINT_DROPOUT):
         if own := means.get(proposed if key == PARAMETERS else key):
             headline[f"{key}_error_m"] = own["error_m"]
     headline["finetune_forgetting_m"] = means[FINETUNE]["forgetting_m"]

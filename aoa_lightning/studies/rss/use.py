@@ -1,7 +1,8 @@
 """Using a finished run: locating new scans, and learning a new survey without the old ones."""
 
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -64,9 +65,10 @@ def learned(model: RadioMap, data: RSSDataModule, whole: bool = False) -> RadioM
     return model
 
 
-def save_map(run: Run, model: RadioMap, unit: Unit, saw_test_scans: bool) -> None:
+def save_map(run: Run, model: RadioMap, data: RSSDataModule) -> None:
+    meta = {"unit": data.unit, "floor_names": data.floor_names}
     with run.write(f"models/{MAP_FILE}") as path:
-        save_estimator(path, model, {"unit": unit, "saw_test_scans": saw_test_scans})
+        save_estimator(path, model, meta | {"saw_test_scans": learns_test_scans(data)})
 
 
 def predict(folder: Path, files: Sequence[Path], data: RSSDataModule) -> pd.DataFrame:
@@ -83,17 +85,17 @@ def predict(folder: Path, files: Sequence[Path], data: RSSDataModule) -> pd.Data
         columns = {"file": str(path), "scan": np.arange(len(scans))}
         columns |= {"x_m": fixes.position_m[:, 0], "y_m": fixes.position_m[:, 1]}
         if NO_FLOOR not in model.blend.atlas.floors:
-            columns["floor"] = _floor_column(fixes.floor)
+            columns["floor"] = _floor_column(fixes.floor, meta["floor_names"])
         columns |= {"radius_m": fixes.radius_m, "heard": fixes.heard}
         tables.append(pd.DataFrame(columns | {"flag": np.where(fixes.heard, "", UNHEARD)}))
     return pd.concat(tables, ignore_index=True)
 
 
-def _floor_column(floors: np.ndarray) -> Any:
+def _floor_column(floors: np.ndarray, names: Mapping[str, str]) -> Any:
     """Whole numbers stay numbers, so that a spreadsheet does not take −1 for text."""
-    if all(floor.removeprefix("-").isdecimal() for floor in set(floors) - {NO_FLOOR}):
+    if all(re.fullmatch(r"-?\d{1,15}", floor) for floor in set(floors) - {NO_FLOOR}):
         return pd.array([int(floor) if floor else None for floor in floors], dtype="Int64")
-    return floors
+    return [names.get(floor, floor) for floor in floors.tolist()]
 
 
 def update(run: Run, source: Source, data: RSSDataModule, options: UpdateOptions) -> Results:
@@ -116,7 +118,8 @@ def update(run: Run, source: Source, data: RSSDataModule, options: UpdateOptions
     after, update_s = run.stage("radio map", timed)
     whole = learns_test_scans(data)
     saved = run.stage("all scans", lambda: learned(before, data, whole)) if whole else after
-    save_map(run, saved, data.unit, whole)
+    data.floor_names = data.floor_names | meta["floor_names"]
+    save_map(run, saved, data)
 
     domains = {"target": data.surveys}
     if not meta["saw_test_scans"] and (old := source.data()) is not None:
@@ -150,7 +153,10 @@ def _unlearned(model: RadioMap, data: RSSDataModule) -> RSSDataModule:
         data = data.changed()
         data.surveys = new
     elif whole:
-        raise InputError("the model has already learned these scans; set --data.root to new ones")
+        raise InputError(
+            "the model has already learned these scans; name new ones with --data.root or "
+            "--data.periods"
+        )
     return data
 
 
