@@ -23,6 +23,11 @@ _SPLITS = (
     "default. The blocked split tests on recordings, or stretches of track, that training never "
     "came near. The paper's random split puts overlapping windows on both sides, so it flatters."
 )
+_FEATURES = (
+    " A pipeline is features and a classifier: music and esprit are the paper's angles, covariance "
+    "is the logarithm of a row's covariance, spectrum is its level in each direction, and panel is "
+    "that over all rows at once, which adds elevation."
+)
 _SECOND_PASS = (
     " The second pass drives each whole track again, with fresh fading, an offset and drifted "
     "receiver phases."
@@ -42,15 +47,16 @@ def results(
     verdict = (
         f"The pipeline that validates best, {chosen}, names the right one of {len(test.tracks)} "
         f"tracks for {headline['accuracy']:.1%} of {len(test)} held-out windows: {errors[0]} "
-        f"errors, against {errors[1]} for the paper's MUSIC angles and random forest."
+        f"wrong, against {errors[1]} for the paper's MUSIC angles and random forest."
     )
     if blank := int(np.isnan(test.x(ours.kind)).all(1).sum()):
         verdict += f" For {blank} of these windows, which hold no valid sample, it can only guess."
     roles = {BASELINE: "", PAPER: " (paper)", chosen: " (default)"}
     everything = _accuracy_table(outcomes, roles)
     short = _accuracy_table({name: outcomes[name] for name in reversed(roles)}, roles)
+    explained = _SPLITS + _SECOND_PASS * ("second_pass" in exams) + _FEATURES
     sections = [
-        Section("Every pipeline", _SPLITS + _SECOND_PASS * ("second_pass" in exams), everything),
+        Section("Every pipeline", explained, everything),
         Section("By stage, on the blocked split", table=_stage_table(outcomes)),
         Section("Confusion on the blocked split", figure=_confusions(test, outcomes, chosen)),
         Section(
