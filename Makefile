@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Two test processes with one thread each use two cores better than one with two.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
+BENCHMARKS := doa_features doa_peers features_file stream lightning_step checkpointing mrc_memory rss_speed
+PEER_BENCHMARKS := jammer_step mrc_speed
 
 .PHONY: demo test test-slurm test-slow test-peers test-gpu lint bench bench-gpu
 
@@ -30,12 +32,25 @@ lint: .venv/.dev
 	$(BIN)/mypy -p aoa_lightning
 	$(BIN)/lint-imports
 
+# Side by side with other libraries. See docs/performance.md.
+bench: .venv/.bench .venv-peers/.peers
+	mkdir -p runs/bench
+	for name in $(BENCHMARKS); do \
+		$(BIN)/python benchmarks/$$name.py > runs/bench/$$name.txt || exit; cat runs/bench/$$name.txt; \
+	done
+	for name in $(PEER_BENCHMARKS); do \
+		.venv-peers/bin/python benchmarks/$$name.py > runs/bench/$$name.txt || exit; cat runs/bench/$$name.txt; \
+	done
+
+bench-gpu: .venv/.cuda
+	$(BIN)/python benchmarks/doa_gpu.py
+
 .venv/.base: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e .
 	touch $@
 
-.venv/.dev .venv/.cuda: .venv/.%: .venv/.base
+.venv/.dev .venv/.bench .venv/.cuda: .venv/.%: .venv/.base
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[$*]'
 	touch $@
 
