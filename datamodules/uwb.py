@@ -180,7 +180,7 @@ class EwineCIR(CIRDataModule):
     """Either eWINE data set: localization, or LOS/NLOS classification.
 
     Args:
-        root: A folder with tag_room*.csv or uwb_dataset_part*.csv anywhere below it.
+        root: A folder with tag_room*.csv or uwb_dataset_part*.csv anywhere below it, or one file.
         layout: Which to read, if the folder has both.
     """
 
@@ -192,9 +192,9 @@ class EwineCIR(CIRDataModule):
 
     @property
     def caveat(self) -> str:
-        if " block " not in self.record.link[0]:
+        if not any(" block " in link for link in np.unique(self.record.link)):
             return ""
-        return "These files are shuffled and name no positions, so every split of them leaks."
+        return "Blocks stand in for links where rows name no positions: every split of them leaks."
 
     def fingerprint(self) -> str:
         return files_digest(ewine.find_files(self.root, self.layout))

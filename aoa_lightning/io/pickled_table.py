@@ -5,6 +5,7 @@ The columns are then rebuilt from those notes, so the file's pandas version does
 """
 
 import pickle
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,11 +17,12 @@ _ALLOWED = {
     "pandas": {
         *("DataFrame", "BlockManager", "_unpickle_block", "new_block", "_new_Index", "Index"),
         *("RangeIndex", "Int64Index", "StringArray", "StringArrayNumpySemantics", "StringDtype"),
-        "__pyx_unpickle_NDArrayBacked",
+        *("__pyx_unpickle_NDArrayBacked", "ArrowStringArray", "ArrowStringArrayNumpySemantics"),
     },
+    "pyarrow": {"_restore_array", "type_for_alias", "py_buffer"},
     "numpy": {"_reconstruct", "ndarray", "dtype", "_frombuffer", "scalar"},
-    "builtins": {"slice", "object"},
-    "__builtin__": {"slice", "object"},
+    "builtins": {"slice", "object", "bytearray"},
+    "__builtin__": {"slice", "object", "bytearray"},
     "functools": {"partial"},
     "_codecs": {"encode"},
 }
@@ -51,7 +53,9 @@ class _Foreign(Exception):
 
 
 class _Reader(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> type:
+    def find_class(self, module: str, name: str) -> type | None:
+        if name == "NA" and module.startswith("pandas"):
+            return None
         if name not in _ALLOWED.get(module.partition(".")[0], ()):
             raise _Foreign(f"{module}.{name}")
         return type(name, (_Note,), {"name": name})
@@ -68,7 +72,8 @@ def read_pickled_table(path: Path) -> dict[str, np.ndarray]:
         except _Foreign as found:
             raise InputError(
                 f"{path} holds {str(found)[:80]!r}, which is no part of a plain table; nothing in "
-                "it was run. Give a pickled DataFrame of numbers, text and arrays"
+                "it was run. Give a pickled DataFrame of numbers, text and arrays, with no "
+                "categorical or date columns"
             ) from None
         except Exception as error:  # damaged bytes and unexpected structures raise many kinds
             raise InputError(
@@ -103,6 +108,10 @@ def _value(note: Any, depth: int = 0) -> Any:
             return slice(*note.args)
         case "encode":
             return note.args[0].encode("latin-1")
+        case "py_buffer" | "bytearray":
+            return _value(note.args[0], 2)
+        case "ArrowStringArray" | "ArrowStringArrayNumpySemantics":
+            return _arrow_text(*note.state["_pa_array"].args[0][:5])
         case "scalar":
             return _numbers(note.args[1], note.args[0]).item()
         case "_frombuffer":
@@ -117,6 +126,20 @@ def _value(note: Any, depth: int = 0) -> Any:
                 cells = (_value(cell, 1) for cell in content)
                 return np.fromiter(cells, object, len(content)).reshape(shape)
     raise _Foreign(f"a nested {getattr(note, 'name', type(note).__name__)}")
+
+
+def _arrow_text(kind: _Note, count: int, nulls: int, first: int, buffers: list[Any]) -> np.ndarray:
+    """How pandas 3 keeps text where pyarrow is installed: validity bits, offsets, and UTF-8."""
+    valid, offsets, content = (_value(buffer, 2) for buffer in buffers)
+    width = {"string": "<i4", "large_string": "<i8"}[kind.args[0]]
+    edges = np.frombuffer(offsets, width)[first : first + count + 1]
+    if (np.diff(edges) < 0).any():
+        raise ValueError("overlapping cells")
+    cells = np.array([content[start:stop].decode() for start, stop in pairwise(edges)], object)
+    if nulls:
+        bits = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")
+        cells[bits[first : first + count] == 0] = None
+    return cells
 
 
 def _numbers(content: Any, dtype: _Note) -> np.ndarray:

@@ -1,6 +1,8 @@
 import copyreg
 import os
 import pickle
+import sys
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -57,6 +59,43 @@ def test_the_layout_before_pandas_1_3(tmp_path):
     with (tmp_path / "t.pkl").open("wb") as file:
         Old(file, 4).dump(TABLE)
     assert_is_table(tmp_path / "t.pkl")
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+def test_text_as_pandas_3_writes_it_with_pyarrow(tmp_path, monkeypatch, protocol):
+    """pyarrow is not installed, so stand-ins write its calls. The column's first cell is null."""
+    library = ModuleType("pyarrow")
+    monkeypatch.setitem(sys.modules, "pyarrow", library)
+
+    class Call:
+        def __init__(self, name, *args):
+            vars(library).setdefault(name, type(name, (), {"__module__": "pyarrow"}))
+            self.reduced = getattr(library, name), args
+
+        def __reduce__(self):
+            return self.reduced
+
+    class Arrow(pickle.Pickler):
+        def reducer_override(self, value):
+            if not isinstance(value, pd.arrays.StringArray):
+                return NotImplemented
+            parts = b"\x02", np.array([0, 0, 3], "<i8").tobytes(), "é1".encode()
+            buffers = [Call("py_buffer", bytearray(part)) for part in parts]
+            array = Call(
+                "_restore_array", (Call("type_for_alias", "large_string"), 2, 1, 0, buffers)
+            )
+            return pd.arrays.ArrowStringArray, (), {"_pa_array": array}
+
+    table = pd.DataFrame({"text": pd.array(["", ""], "string[python]")})
+    with (tmp_path / "t.pkl").open("wb") as file:
+        frame = table.set_axis(pd.Index(["text"], object), axis=1)
+        Arrow(file, protocol).dump(frame)
+    assert read_pickled_table(tmp_path / "t.pkl")["text"].tolist() == [None, "é1"]
+
+
+def test_missing_text(tmp_path):
+    pd.DataFrame({"text": pd.array(["a", None], "string")}).to_pickle(tmp_path / "t.pkl")
+    assert read_pickled_table(tmp_path / "t.pkl")["text"].tolist() == ["a", None]
 
 
 @pytest.mark.parametrize("inside_a_table", [False, True])

@@ -71,6 +71,13 @@ def test_a_damaged_accumulator_names_its_line(tmp_path, damage):
         read_cirs(written(tmp_path / "1.log", files.reception() + b"".join(lines) * 2))
 
 
+def test_an_oversized_log_is_refused_unread(tmp_path):
+    with (tmp_path / "1.log").open("wb") as log:
+        log.truncate(2 << 30)
+    with pytest.raises(InputError, match="over 1 GiB"):
+        read_cirs(tmp_path / "1.log")
+
+
 def test_folder_and_archive_give_the_same_links(tmp_path):
     folder = files.write_campaign(tmp_path / "plain", ["los", "NDP  nlos"])
     archive = shutil.make_archive(tmp_path / "packed" / "links", "xztar", tmp_path / "plain")
@@ -123,6 +130,18 @@ def test_ewine_localization(tmp_path):
     expected = np.array(rows[0].split(","), float)[24 + 736 : 24 + 888] / 200
     np.testing.assert_allclose(record.cir[0], expected, rtol=1e-6)
     assert (record.room[0], read_cirs(part).room[0]) == ("dataset1/room0", "dataset2/room1")
+
+
+def test_ewine_rows_may_lack_positions_ranges_or_labels(tmp_path):
+    rows = [files.localization_row().split(",") for _ in range(4)]
+    rows[0][0] = rows[1][1] = rows[2][5] = ""
+    rows[3][4] = "inf"
+    path = written(tmp_path / "mine.csv", "\n".join(map(",".join, rows)))
+    record = read_cirs(*ewine.find_files(path))
+    assert record.link.tolist() == ["mine block 0", "mine block 3", "3,4 to 0,0", "3,4 to 0,0"]
+    assert record.label.tolist() == ["LOS", "LOS", "", "LOS"]
+    np.testing.assert_array_equal(record.error_m, [np.nan, np.nan, 0.25, np.nan])
+    assert np.isnan(record.range_m[3])
 
 
 def test_ewine_classification_has_no_true_range_or_room(tmp_path):

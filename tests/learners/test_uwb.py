@@ -4,14 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from aoa_lightning.learners.uwb.default import (
-    PHYSICAL,
-    Links,
-    fit_classifier,
-    fit_corrector,
-    thinned,
-)
+from aoa_lightning.learners.uwb import catalogue
+from aoa_lightning.learners.uwb.default import PHYSICAL, fit_classifier, fit_corrector
 from aoa_lightning.learners.uwb.heads import Head, SightFirst, Trimmed
+from aoa_lightning.learners.uwb.selection import Links, thinned
 
 LINKS = np.repeat(np.arange(40), 3)
 LABELS = np.array(["LOS", "NLOS"])[LINKS % 2]
@@ -45,6 +41,14 @@ def test_the_corrector_trusts_the_search_back_beyond_its_training_range():
     head = fit_corrector(columns, error_m, Links(LINKS, LINKS < 0), 0).head
     found = head.predict(columns | {"missed_m": np.full(len(LINKS), 2.0)})
     np.testing.assert_allclose(found, error_m + 2, atol=1e-3)
+
+
+@pytest.mark.parametrize(("slope", "alpha"), [(0, 1000), (1, 1)])
+def test_a_baseline_gets_the_penalty_that_inner_folds_choose(slope, alpha):
+    columns = noise_columns() | {"rss_dbm": np.full(len(LINKS), np.nan)}
+    error_m = slope * columns["peak_db"] + 0.01 * (LINKS % 3)
+    heads = catalogue.tuned(catalogue.correctors(), columns, error_m, Links(LINKS, LINKS < 0), 0)
+    assert heads[catalogue.RIDGE].estimator.alpha == alpha
 
 
 def test_a_cir_without_a_range_gets_a_model_fitted_without_it():

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,13 @@ import torch
 
 from aoa_lightning.datamodules import DecaRangingCIR, SimulatedCIR
 from aoa_lightning.features.cir import physical_features
-from aoa_lightning.learners.uwb.default import Links, fit_classifier, fit_corrector
+from aoa_lightning.learners.uwb.default import fit_classifier, fit_corrector
 from aoa_lightning.learners.uwb.heads import take
+from aoa_lightning.learners.uwb.selection import Links
 from aoa_lightning.runs.run import Run
 from aoa_lightning.studies.uwb import folds, scenarios
 from aoa_lightning.studies.uwb.bench import Bench
+from aoa_lightning.studies.uwb.finetune import _held_and_seen
 from aoa_lightning.studies.uwb.options import NetworkOptions, Options
 from tests.io import uwb_files as files
 
@@ -92,6 +95,34 @@ def test_finetune_to_another_device(aoa, finished, tmp_path, options, capsys):
     }
 
 
+def test_finetune_on_part_of_the_source_tests_on_links_that_the_network_never_saw():
+    old, new = SimulatedCIR(links=3, repeats=1), SimulatedCIR(("small",), links=3, repeats=2)
+    source = SimpleNamespace(config={"data": {"class_path": "SimulatedCIR"}})
+    trained = set(old.record.link[old.fold != 0])
+    assert trained & set(new.record.link[new.fold == 0])
+    held, seen = _held_and_seen(source, old, new)
+    assert set(new.record.link[held]) == set(new.record.link) - trained != set()
+    np.testing.assert_array_equal(seen, ~held)
+    assert _held_and_seen(source, None, new)[1].all()
+
+
+def test_data_without_los_has_no_los_accuracy(aoa, tmp_path, capsys):
+    files.write_campaign(tmp_path, ["wall", "door", "wall"], repeats=1)
+    data, out = ["--data=DecaRangingCIR", f"--data.root={tmp_path}"], tmp_path / "run"
+    assert aoa("run", "uwb", *data, *ANY_DATA, f"--out={out}") == 0
+    assert "los_accuracy" not in headline(out)
+    for labels, message in (("los", "needs a class named LOS"), ("fine", "are all WALL")):
+        assert aoa("finetune", out, f"--labels={labels}", f"--out={tmp_path / labels}") == 2
+        assert message in capsys.readouterr().err
+
+
+def test_one_cir_of_each_class_is_too_few(aoa, tmp_path, capsys):
+    files.write_campaign(tmp_path, ["LOS", "door", "wall"], repeats=1)
+    data = "--data=DecaRangingCIR", f"--data.root={tmp_path}"
+    assert aoa("run", "uwb", *data, *ANY_DATA, f"--out={tmp_path}/run") == 2
+    assert "too few to split" in capsys.readouterr().err
+
+
 def test_two_classes_in_rooms_still_give_three_scenarios(aoa, tmp_path):
     for room in (0, 1):
         rows = [files.localization_row(9 * room + i // 3, i // 3 % 2, i) for i in range(12)]
@@ -150,6 +181,23 @@ def test_scenarios_keep_the_target_room_out_of_the_source(tmp_path):
         adapt, test = bench.record[case.adapt], bench.record[case.test]
         assert set(adapt.room) == set(test.room) == {"small"}
         assert set(adapt.link).isdisjoint(test.link)
+
+
+def test_the_simulated_source_shares_no_link_with_simulated_data(tmp_path):
+    data = SimulatedCIR(("big", "small"), ("LOS", "wall", "metal"), 2, 1, folds=3)
+    bench, sources = Bench(Run(tmp_path), data, Options()), []
+    bench.network = lambda name, source: sources.append(source)
+    scenarios.build(bench, [])
+    ours, theirs = (np.round(r.range_m - r.error_m, 6) for r in (data.record, sources[-1]))
+    assert "outdoor" in sources[-1].room
+    assert set(ours).isdisjoint(theirs)
+
+
+def test_the_default_target_room_has_two_classes(tmp_path):
+    bench = small_bench(tmp_path)
+    record = bench.record
+    bench.data.record = replace(record, label=np.where(record.room == "small", "LOS", record.label))
+    assert scenarios.target_room(bench) == "big"
 
 
 def test_the_default_on_the_measured_links(measured):

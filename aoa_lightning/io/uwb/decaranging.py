@@ -2,6 +2,7 @@
 
 import lzma
 import re
+import shutil
 import tarfile
 import tempfile
 import zlib
@@ -21,6 +22,7 @@ ARCHIVES = (".tar.xz", ".tar.gz", ".tgz", ".tar")
 _TABLES = ("labels.csv", "pairs.csv", "anchors.csv", "tags.csv")
 _ENDS = ("anchor", "tag")
 _MOST_UNPACKED_BYTES = 4 << 30
+_MOST_LOG_BYTES = 1 << 30
 _FEWEST_TAPS = 512
 _FIELD = re.compile(rb"(\w+)\(([^)]*)\)")
 _LENGTH = re.compile(rb"\s*Accum Len (\d{1,4})\s*")
@@ -73,6 +75,8 @@ def read_campaign(root: Path) -> CIRs:
 
 def read_log(path: Path) -> CIRs:
     """The good receptions of one log. Failed ones (``RX E``) are skipped."""
+    if path.stat().st_size > _MOST_LOG_BYTES:
+        raise InputError(f"{path} is over 1 GiB; keep at most some 80,000 receptions of a link")
     text = path.read_bytes()
     receptions, line = [], 0
     for part in (b"\n" + text).split(b"\nRX "):
@@ -207,4 +211,5 @@ def _extract(archive: Path, folder: Path) -> None:
             if wanted and member.isfile() and (content := members.extractfile(member)):
                 if (folder / name).exists():
                     raise InputError(f"{archive} has two files named {name}; unpack it first")
-                (folder / name).write_bytes(content.read())
+                with (folder / name).open("wb") as copy:
+                    shutil.copyfileobj(content, copy)

@@ -24,7 +24,9 @@ _Line = tuple[int, str]
 
 
 def find_files(root: Path, layout: Layout | None = None) -> list[Path]:
-    """The CSV files of one layout, anywhere below ``root``."""
+    """``root`` itself, or the CSV files of one layout anywhere below it."""
+    if root.is_file():
+        return [root]
     files = sorted(path for path in root.rglob("*") if path.suffix.lower() == ".csv")
     found = {
         name: [path for path in files if path.name.lower().startswith(prefix)]
@@ -48,10 +50,8 @@ def read_file(path: Path) -> CIRs:
             record = _read_lines(path, (line for line in trimmed if line[1]))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; give an eWINE CSV file") from None
-    if record.link[0]:
-        return record
-    parts = blocks(len(record), _BLOCKS_PER_FILE).astype("U2")
-    return replace(record, link=np.char.add(f"{path.stem} block ", parts))
+    parts = f"{path.stem} block " + blocks(len(record), _BLOCKS_PER_FILE).astype("U2")
+    return replace(record, link=np.where(record.link == "", parts, record.link))
 
 
 def _read_lines(path: Path, lines: Iterator[_Line]) -> CIRs:
@@ -81,9 +81,8 @@ def _chunks(path: Path, lines: Iterator[_Line], separator: str, width: int) -> I
                     "is cut off or is not eWINE's, so delete it or copy the file again"
                 )
         try:
-            yield np.loadtxt(
-                [text for _, text in chunk], delimiter=separator, ndmin=2, comments=None
-            )
+            rows = [_blanks_as_nan(text, separator) for _, text in chunk]
+            yield np.loadtxt(rows, delimiter=separator, ndmin=2, comments=None)
         except ValueError as error:
             row = re.search(r"at row (\d+)", str(error))
             number = chunk[int(row[1]) if row else 0][0]
@@ -91,11 +90,18 @@ def _chunks(path: Path, lines: Iterator[_Line], separator: str, width: int) -> I
             raise InputError(f"{path}, line {number}: {cause}; correct the value") from None
 
 
+def _blanks_as_nan(text: str, separator: str) -> str:
+    if not text.startswith(separator) and 2 * separator not in text:
+        return text
+    return separator.join(cell or "nan" for cell in text.split(separator))
+
+
 def _localization(path: Path, table: np.ndarray) -> CIRs:
     folders = re.findall(r"dataset\d+", str(path.absolute().parent).lower())
     site = f"{folders[-1]}/" if folders else ""
     room = re.match(r"tag_(room\d+)", path.name.lower())
     true_m = np.linalg.norm(table[:, 0:2] - table[:, 2:4], axis=1)
+    ends = [site + "{:g},{:g} to {:g},{:g}".format(*row) for row in table[:, :4].tolist()]
     return from_accumulators(
         table[:, _FIRST_TAP_COLUMN:],
         first_path=table[:, 8],
@@ -104,7 +110,7 @@ def _localization(path: Path, table: np.ndarray) -> CIRs:
         error_m=table[:, 4] - true_m,
         label=_labels(path, table[:, 5]),
         room=site + room[1] if room else "",
-        link=[site + "{:g},{:g} to {:g},{:g}".format(*ends) for ends in table[:, :4].tolist()],
+        link=np.where(np.isfinite(true_m), ends, ""),
         file=path.name,
     )
 
@@ -119,7 +125,7 @@ def _classification(path: Path, columns: dict[str, np.ndarray]) -> CIRs:
         first_path=columns["FP_IDX"],
         preambles=preambles,
         range_m=columns["RANGE"],
-        rss_dbm=np.where(np.isfinite(rss_dbm), rss_dbm, np.nan),
+        rss_dbm=rss_dbm,
         label=_labels(path, columns["NLOS"]),
         file=path.name,
     )
@@ -127,5 +133,5 @@ def _classification(path: Path, columns: dict[str, np.ndarray]) -> CIRs:
 
 def _labels(path: Path, flags: np.ndarray) -> np.ndarray:
     if len(wrong := flags[~np.isin(flags, (0, 1)) & ~np.isnan(flags)]):
-        raise InputError(f"{path} has NLOS = {wrong[0]:g}; use 0, 1, or nan for no label")
+        raise InputError(f"{path} has NLOS = {wrong[0]:g}; use 0, 1, or a blank for no label")
     return np.select([flags == 0, flags == 1], [LOS, NLOS], "")

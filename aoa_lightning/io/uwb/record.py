@@ -52,7 +52,7 @@ class CIRs:
 
     @classmethod
     def of(cls, cir: np.ndarray, first_path: int = FIRST_PATH_TAP, **known: Any) -> Self:
-        """A record from some of its columns. One value stands for all rows."""
+        """A record from some of its columns. One value stands for all rows; ±inf is missing."""
         count = len(cir)
         before = known.pop("before", np.empty((count, 0), np.float32))
         columns = {
@@ -63,6 +63,8 @@ class CIRs:
             )
             for name in names
         }
+        for name in ("range_m", "error_m", "rss_dbm"):
+            columns[name] = np.where(np.isfinite(columns[name]), columns[name], np.nan)
         return cls(cir.astype(np.float32), before, **columns, **known, first_path=first_path)
 
     @classmethod

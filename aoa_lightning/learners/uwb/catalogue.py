@@ -1,8 +1,11 @@
 """The paper's methods and the baselines, by the names that reports use."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier
@@ -12,11 +15,17 @@ from aoa_lightning.errors import InputError
 from aoa_lightning.features.cir import TEXTBOOK
 from aoa_lightning.learners.mrc import CMRC, MRC
 from aoa_lightning.learners.mrc.peer import check_mrcpy
-from aoa_lightning.learners.uwb.heads import Head
+from aoa_lightning.learners.uwb.heads import Columns, Head
+from aoa_lightning.learners.uwb.selection import Links, select
 
 INTEGRATIONS = ("layer", "bottleneck")
 FEATURE_MAPS = {"fourier": "Fourier", "linear": "linear"}
-BASELINE = "features + SVM"
+BASELINE, LOGISTIC, RIDGE = "features + SVM", "features + logistic", "features + ridge"
+_PENALTIES = {  # from simple to rich
+    BASELINE: ("C", (0.1, 1, 10)),
+    LOGISTIC: ("C", (0.01, 0.1, 1, 10)),
+    RIDGE: ("alpha", (1000, 100, 10, 1)),
+}
 _NEURAL_LAYERS = {"layer": (), "bottleneck": (16, 32, 16)}
 _MAX_ITER = 600  # predictions settle long before the objective does
 
@@ -76,7 +85,7 @@ def classifiers(mrc: MRCOptions, seed: int) -> dict[str, Head]:
     heads = {
         "majority class": Head(["energy_db"], DummyClassifier()),
         BASELINE: Head(TEXTBOOK, SVC()),
-        "features + logistic": Head(TEXTBOOK, logistic),
+        LOGISTIC: Head(TEXTBOOK, logistic),
     }
     for options in (
         replace(mrc, kind="MRC", solver="admm"),
@@ -99,5 +108,20 @@ def correctors() -> dict[str, Head]:
     """The baselines that learn the range error."""
     return {
         "constant": Head(["energy_db"], DummyRegressor(strategy="median")),
-        "features + ridge": Head(TEXTBOOK, Ridge()),
+        RIDGE: Head(TEXTBOOK, Ridge()),
     }
+
+
+def tuned(
+    heads: Mapping[str, Head], columns: Columns, target: np.ndarray, links: Links, seed: int
+) -> dict[str, Head]:
+    """These heads, with the feature baselines' penalties chosen as the default's model is."""
+    chosen = dict(heads)
+    for name in heads.keys() & _PENALTIES.keys():
+        head, (option, values) = heads[name], _PENALTIES[name]
+        candidates = {
+            str(value): Head(head.names, clone(head.estimator).set_params(**{option: value}))
+            for value in values
+        }
+        chosen[name] = candidates[select(candidates, columns, target, links, seed)[0]]
+    return chosen

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from aoa_lightning.datamodules.uwb import CIRDataModule, columns
-from aoa_lightning.features.cir import physical_features
+from aoa_lightning.errors import InputError
+from aoa_lightning.features.cir import FROM_RANGE, physical_features
 from aoa_lightning.io.uwb import CIRs
-from aoa_lightning.learners.uwb.default import Links, thinned
 from aoa_lightning.learners.uwb.heads import Columns, Head, take
+from aoa_lightning.learners.uwb.selection import Links, thinned
 from aoa_lightning.modules.iins_vae import IInsVAE
 from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.run import Run
@@ -84,7 +85,13 @@ class Bench:
         self, network: IInsVAE, source: np.ndarray, adapt: np.ndarray, test: np.ndarray
     ) -> Case:
         """The scored rows of three masks."""
-        return Case(network, *(np.flatnonzero(self.scored & m) for m in (source, adapt, test)))
+        case = Case(network, *(np.flatnonzero(self.scored & m) for m in (source, adapt, test)))
+        if not (len(case.adapt) and len(case.test)):
+            raise InputError(
+                f"{self.scored.sum()} labelled CIRs are too few to split; give each class and "
+                "room several more"
+            )
+        return case
 
     def columns(self, case: Case) -> dict[str, np.ndarray]:
         return described(self.record, case.network, self.run)
@@ -107,5 +114,9 @@ def answers(
 ) -> pd.DataFrame:
     """Each head, fitted on some rows and applied to others, which index the result."""
     known, asked = take(table, fit), take(table, test)
-    found = {name: head.fitted(known, target[fit]).predict(asked) for name, head in heads.items()}
+    rangeless = bool(np.isnan(asked[FROM_RANGE[0]]).any())
+    found = {
+        name: head.fitted(known, target[fit], rangeless).predict(asked)
+        for name, head in heads.items()
+    }
     return pd.DataFrame(found, index=test)

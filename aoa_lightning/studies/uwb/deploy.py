@@ -11,8 +11,9 @@ from aoa_lightning.datamodules.uwb import CIRDataModule
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.uwb import CIRs
 from aoa_lightning.learners.store import load_estimator, save_estimator
-from aoa_lightning.learners.uwb.default import Links, fit_classifier, fit_corrector, thinned
+from aoa_lightning.learners.uwb.default import fit_classifier, fit_corrector
 from aoa_lightning.learners.uwb.heads import Columns, Head, take
+from aoa_lightning.learners.uwb.selection import Links, thinned
 from aoa_lightning.modules.checkpoint import load_module
 from aoa_lightning.modules.iins_vae import IInsVAE
 from aoa_lightning.runs.console import say

@@ -10,10 +10,10 @@ from aoa_lightning.datamodules.uwb import CIRDataModule, columns
 from aoa_lightning.errors import InputError
 from aoa_lightning.evaluate.intervals import group_interval
 from aoa_lightning.io.uwb import CIRs
-from aoa_lightning.io.uwb.record import coarse
+from aoa_lightning.io.uwb.record import LOS, coarse
 from aoa_lightning.learners.uwb.catalogue import INTEGRATIONS, MRCOptions
-from aoa_lightning.learners.uwb.default import thinned
 from aoa_lightning.learners.uwb.heads import Head, take
+from aoa_lightning.learners.uwb.selection import thinned
 from aoa_lightning.modules.iins_vae import IInsVAE
 from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.finetune import FinetuneOptions, adapted, before_and_after
@@ -60,17 +60,25 @@ class TransferOptions(FinetuneOptions):
 
 def finetune(run: Run, source: Source, data: CIRDataModule, options: TransferOptions) -> Results:
     """Adapt on all folds of the new data but the first, and test on that one."""
+    if options.labels == "los" and LOS not in data.classes:
+        raise InputError(f"labels=los needs a class named {LOS}; rename it, or use --labels=fine")
     relabel = coarse if options.labels == "los" else np.asarray
-    record = replace(data.record, label=relabel(data.record.label))
-    adapt = record[scored_rows(record) & (data.fold != 0)]
-    options.mrc.check(len(set(adapt.label.tolist())))
+    record, old_data = replace(data.record, label=relabel(data.record.label)), source.data()
+    held, seen = _held_and_seen(source, old_data, data)
+    chosen = scored_rows(record) & ~held
+    adapt = record[chosen]
+    if len(classes := set(adapt.label.tolist())) < 2:
+        raise InputError(
+            f"the links to adapt on are all {adapt.label[0]}; give two or more links of each class"
+        )
+    options.mrc.check(len(classes))
     before = adapted(source, FinetuneOptions(model=options.model)).eval()
     if not isinstance(before, IInsVAE):
         raise InputError(f"{source.path} holds no IIns-VAE; name a run of the uwb study")
-    after = _network(run, source, data, options)
+    after = _network(run, source, data, ~held, options)
 
     table = described(adapt, after, run)
-    unseen = np.full(len(adapt), not options.epochs and not _same_data(source, data))
+    unseen = ~seen[chosen] & (not options.epochs)
 
     def fit() -> dict[str, Head | None]:
         heads = deploy.fit_default(adapt, table, unseen, options.max_labels, run.seed)
@@ -84,29 +92,46 @@ def finetune(run: Run, source: Source, data: CIRDataModule, options: TransferOpt
     heads = run.stage("classifiers", fit)
     deploy.save(run, after, {name: heads[name] for name in ("classifier", "corrector")}, table)
 
-    wrong = {}
-    for domain, domain_data in (("target", data), ("source", source.data())):
-        if domain_data is not None:
-            test = domain_data.record[scored_rows(domain_data.record) & (domain_data.fold == 0)]
-            codes = described(test, after, run)
-            found = {NO_TRANSFER: relabel(described(test, before, run)["network_label"])}
-            found |= {k: h.predict(codes) for k, h in heads.items() if h and k in _CLASSIFIERS}
-            wrong[domain] = test, {k: labels != relabel(test.label) for k, labels in found.items()}
+    tests, wrong = {"target": record[scored_rows(record) & held]}, {}
+    if old_data is not None:
+        tests["source"] = old_data.record[scored_rows(old_data.record) & (old_data.fold == 0)]
+    for domain, test in tests.items():
+        codes = described(test, after, run)
+        found = {NO_TRANSFER: relabel(described(test, before, run)["network_label"])}
+        found |= {k: h.predict(codes) for k, h in heads.items() if h and k in _CLASSIFIERS}
+        wrong[domain] = test, {k: labels != relabel(test.label) for k, labels in found.items()}
     results = _results(wrong, options.integration)
-    if set(relabel(np.array(before.hparams["classes"]))) != set(adapt.label):
+    if (held & seen).any():
+        results.verdict += " If the target's test links trained the source, its figures leak."
+    if set(relabel(np.array(before.hparams["classes"]))) != classes:
         results.verdict += " The domains' classes differ, and each model can only name its own."
     return results
 
 
-def _same_data(source: Source, data: CIRDataModule) -> bool:
-    """Whether the network may have trained on the new links, whose labels its codes then hold."""
+def _held_and_seen(
+    source: Source, old_data: CIRDataModule | None, data: CIRDataModule
+) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the new CIRs to test on, and of those that may have trained the source's network.
+
+    The new data may be a part of the old, such as one room, and its folds are dealt afresh. So a
+    link with the name of an old one stays on that link's side, while that leaves both sides some.
+    """
+    links, held = data.record.link, data.fold == 0
     trained_on = (source.config.get("data") or {}).get("class_path", "")
-    return trained_on.rpartition(".")[2] == type(data).__name__
+    same_kind = trained_on.rpartition(".")[2] == type(data).__name__
+    if not same_kind or old_data is None:
+        return held, np.full(len(links), same_kind)
+    old_links, old_held = old_data.record.link, old_data.fold == 0
+    seen = np.isin(links, np.unique(old_links[~old_held]))
+    inherited = (held & ~seen) | np.isin(links, np.unique(old_links[old_held]))
+    return inherited if len(set(inherited[scored_rows(data.record)])) == 2 else held, seen
 
 
-def _network(run: Run, source: Source, data: CIRDataModule, options: TransferOptions) -> IInsVAE:
-    """The source's network: frozen, or trained further on the links to adapt on."""
-    record = data.record[data.fold != 0]
+def _network(
+    run: Run, source: Source, data: CIRDataModule, rows: np.ndarray, options: TransferOptions
+) -> IInsVAE:
+    """The source's network: frozen, or trained further on these rows."""
+    record = data.record[rows]
 
     def build() -> IInsVAE:
         network = cast(

@@ -8,8 +8,9 @@ import pandas as pd
 
 from aoa_lightning.evaluate.splits import random_split
 from aoa_lightning.learners.uwb import catalogue
-from aoa_lightning.learners.uwb.default import PER_LINK, fit_classifier, fit_corrector
+from aoa_lightning.learners.uwb.default import fit_classifier, fit_corrector
 from aoa_lightning.learners.uwb.heads import take
+from aoa_lightning.learners.uwb.selection import PER_LINK
 from aoa_lightning.studies.uwb.bench import DEFAULT, NO_TRANSFER, Bench, Case, answers
 
 
@@ -60,11 +61,11 @@ def _outcome(bench: Bench, case: Case, leaky: bool) -> Outcome:
     record, seed, table = bench.record, bench.run.seed, bench.columns(case)
     capped = partial(bench.capped, per_link=np.inf if leaky else PER_LINK)
     train, asked = capped(case.train), take(table, case.test)
-    heads = catalogue.classifiers(bench.options.mrc, seed)
+    known = take(table, train), record.label[train], bench.links(case, train, leaky), seed
+    heads = catalogue.tuned(catalogue.classifiers(bench.options.mrc, seed), *known)
     labels = answers(heads, table, record.label, train, case.test)
     labels[NO_TRANSFER] = asked["network_label"]
-    links = bench.links(case, train, leaky)
-    chosen = fit_classifier(take(table, train), record.label[train], links, seed)
+    chosen = fit_classifier(*known)
     labels[DEFAULT] = chosen.head.predict(asked)
     choices = {
         "IIns-VAE on next fold": np.mean((table["network_label"] == record.label)[case.adapt]),
@@ -75,11 +76,12 @@ def _outcome(bench: Bench, case: Case, leaky: bool) -> Outcome:
     errors_m = pd.DataFrame()
     train = capped(case.train[np.isfinite(record.error_m[case.train])])
     if len(train) > 1:
-        errors_m = answers(catalogue.correctors(), table, record.error_m, train, case.test)
+        known = take(table, train), record.error_m[train], bench.links(case, train, leaky), seed
+        heads = catalogue.tuned(catalogue.correctors(), *known)
+        errors_m = answers(heads, table, record.error_m, train, case.test)
         errors_m.insert(0, "uncorrected", 0.0)
         errors_m["IIns-VAE"] = asked["network_error_m"]
-        links = bench.links(case, train, leaky)
-        chosen = fit_corrector(take(table, train), record.error_m[train], links, seed)
+        chosen = fit_corrector(*known)
         errors_m[DEFAULT] = chosen.head.predict(asked)
         errors_m = errors_m[np.isfinite(record.error_m[case.test])]
         choices |= {"range corrector": chosen.name, "inner MAE (m)": chosen.inner_error}

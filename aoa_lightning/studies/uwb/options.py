@@ -36,7 +36,8 @@ class Options:
         epochs: Passes of each IIns-VAE over its source data.
         protocol: How the scenarios split the target. links keeps links apart, and the target out
             of the source. paper splits all rows 80/20 at random, which leaks.
-        target_room: The scenarios' target. By default, the last indoor room in name order.
+        target_room: The scenarios' target. By default, the last by name of the indoor rooms
+            that have two classes.
         label_counts: Numbers of target labels on the learning curve.
         max_labels: Most CIRs that a classifier is fitted on, taken evenly from the links.
         network: IIns-VAE.

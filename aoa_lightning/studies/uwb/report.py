@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 
 from aoa_lightning.features.cir import network_window
-from aoa_lightning.learners.uwb.catalogue import BASELINE, FEATURE_MAPS, INTEGRATIONS, plus_name
+from aoa_lightning.learners.uwb.catalogue import (
+    BASELINE,
+    FEATURE_MAPS,
+    INTEGRATIONS,
+    LOGISTIC,
+    plus_name,
+)
 from aoa_lightning.learners.uwb.heads import Columns
 from aoa_lightning.runs.study import Results, Section
 from aoa_lightning.studies.uwb import plots, scores
@@ -16,7 +22,7 @@ from aoa_lightning.studies.uwb.scenarios import GENERAL, MIXED, RESOLUTION, Scen
 
 _MACRO = {"precision": "precision", "recall": "recall", "f1": "F1"}
 _RANGE = {"range_mae_m": "mean (m)", "range_median_m": "median (m)", "range_p90_m": "90% (m)"}
-_SHORT = (DEFAULT, *map(plus_name, INTEGRATIONS), NO_TRANSFER, BASELINE, "features + logistic")
+_SHORT = (DEFAULT, *map(plus_name, INTEGRATIONS), NO_TRANSFER, BASELINE, LOGISTIC)
 _PROJECTED_ROWS = 1500
 
 
@@ -32,25 +38,25 @@ def identification(bench: Bench, by_link: Outcome, by_row: Outcome) -> Results:
     table = table.loc[[*_SHORT, *table.index.drop(list(_SHORT))]]
     ours, baseline = honest[DEFAULT], honest[BASELINE]["accuracy"]
     published = honest[plus_name("bottleneck")]["accuracy"]
+    sight = f" and LOS from NLOS with {ours['los_accuracy']}" if "los_accuracy" in ours else ""
     links = len(set(record.link[by_link.labels.index]))
     text = (
         f"{len(by_link.labels):,} CIRs of {links} links, in {bench.data.folds} folds of links, "
         "with 95% intervals over links. Every classifier learns from the same CIRs of the other "
-        "folds; the network itself trains on one fold fewer. Precision, recall and F1 are macro "
-        "averages. The last column is the paper's protocol, a random 80/20 split of rows, which "
-        "rewards memory of links."
+        "folds; the network itself trains on one fold fewer. The default, and the SVM and "
+        "logistic regression on features, are tuned in inner folds. Precision, recall and F1 are "
+        "macro averages. The last column is the paper's protocol, a random 80/20 split of rows, "
+        "which rewards memory of links."
     )
     choices = by_link.choices.set_axis(pd.RangeIndex(1, len(by_link.choices) + 1, name="fold"))
     return Results(
         verdict=(
             f"On {links} unseen links, the default tells {len(bench.data.classes)} "
-            f"classes apart with accuracy {ours['accuracy']} and LOS from NLOS with "
-            f"{ours['los_accuracy']}; features with an SVM get {baseline.mean:.3f}, and IIns-VAE+ "
-            f"{published.mean:.3f}. {bench.data.caveat}"
+            f"classes apart with accuracy {ours['accuracy']}{sight}; features with an SVM get "
+            f"{baseline.mean:.3f}, and IIns-VAE+ {published.mean:.3f}. {bench.data.caveat}"
         ).strip(),
         headline={
-            "accuracy": ours["accuracy"].mean,
-            "los_accuracy": ours["los_accuracy"].mean,
+            **{key: ours[key].mean for key in ("accuracy", "los_accuracy") if key in ours},
             "baseline_accuracy": baseline.mean,
             "iins_vae_plus_accuracy": published.mean,
             "random_split_accuracy": leaky[DEFAULT]["accuracy"].mean,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from aoa_lightning.datamodules.uwb import room_named
+from aoa_lightning.datamodules.uwb import SimulatedCIR, room_named
 from aoa_lightning.errors import InputError
 from aoa_lightning.evaluate.splits import group_folds
 from aoa_lightning.io.uwb.record import LOS, NLOS, OUTDOOR, coarse
@@ -48,7 +48,9 @@ def target_room(bench: Bench) -> str | None:
         if room and set(rooms) - {room, OUTDOOR} and len(set(record.link[record.room == room])) > 1
     ]
     if wanted is None:
-        return max(set(possible) - {OUTDOOR}, default=None)
+        indoor = [room for room in possible if room != OUTDOOR]
+        mixed = [room for room in indoor if len(set(record.label[record.room == room])) > 1]
+        return max(mixed or indoor, default=None)
     if (room := room_named(record, wanted)) not in possible:
         raise InputError(f"target_room {room!r} needs two links, and another indoor room as source")
     return room
@@ -80,6 +82,8 @@ def build(bench: Bench, held_out: list[Case]) -> list[Scenario]:
         scenarios.append(Scenario(MIXED, f"From indoors and outdoors to {target}.", cases))
     elif has_sight:
         campaign = replace(_SIMULATED_SOURCE, links=min(30, 1 + len(record) // 80))
+        if isinstance(bench.data, SimulatedCIR):  # the same seed would give the test links again
+            campaign = replace(campaign, seed=bench.data.campaign.seed + 1)
         network = bench.network(f"network of {MIXED}", simulate(campaign))
         cases = [case._replace(network=network, source=case.source[:0]) for case in general]
         text = f"From simulated rooms and outdoors, as this data has no such mix, to {to_binary}."

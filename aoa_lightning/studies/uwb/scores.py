@@ -14,7 +14,7 @@ Scores = dict[str, dict[str, Interval]]  # by method, then by metric
 
 
 def label_scores(found: pd.DataFrame, truth: np.ndarray, links: np.ndarray) -> Scores:
-    """Accuracies, and macro averages over the classes that the test rows have."""
+    """Accuracy, macro averages over the test rows' classes, and LOS accuracy if one is LOS."""
     truth, links = truth[found.index], links[found.index]
     scores = {}
     for method, column in found.items():
@@ -24,12 +24,14 @@ def label_scores(found: pd.DataFrame, truth: np.ndarray, links: np.ndarray) -> S
         )
         scores[str(method)] = {
             "accuracy": group_interval(labels == truth, links),
-            "los_accuracy": group_interval((labels == LOS) == (truth == LOS), links),
             **{
                 n: Interval(v, np.nan)
                 for n, v in zip(("precision", "recall", "f1"), macro[:3], strict=True)
             },
         }
+        if LOS in truth:
+            sight = group_interval((labels == LOS) == (truth == LOS), links)
+            scores[str(method)]["los_accuracy"] = sight
     return scores
 
 
@@ -53,9 +55,9 @@ def range_scores(misses: pd.DataFrame, links: np.ndarray) -> Scores:
 
 
 def table(scores: Scores, headings: Mapping[str, str]) -> pd.DataFrame:
-    """Methods by the metrics in ``headings``, as text."""
+    """Methods by those metrics in ``headings`` that they have, as text."""
     cells = {
-        method: {heading: str(values[metric]) for metric, heading in headings.items()}
+        method: {heading: str(values[key]) for key, heading in headings.items() if key in values}
         for method, values in scores.items()
     }
     return pd.DataFrame.from_dict(cells, orient="index").rename_axis("method")
