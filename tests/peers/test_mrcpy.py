@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris, make_classification
@@ -51,3 +53,10 @@ def test_the_refused_setting_is_still_wrong_in_mrcpy():
     assert MRCpy.MRC(random_state=0).fit(scale(x), y).score(scale(x), y) < 0.4
     with pytest.raises(InputError, match="wrongly"):
         MRC(solver="mrcpy").fit(scale(x), y)
+
+
+def test_the_study_with_mrcpy(aoa, tmp_path):
+    small = (Path(__file__).parents[1] / "small/uwb.args").read_text().split()
+    options = "--mrc.solver=mrcpy", "--mrc.kind=CMRC", "--label_counts=[8]"
+    assert aoa("run", "uwb", *small, *options, f"--out={tmp_path}") == 0
+    assert "IIns-VAE+ bottleneck, Fourier" in (tmp_path / "metrics.csv").read_text()

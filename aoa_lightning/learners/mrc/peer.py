@@ -21,7 +21,7 @@ def check_mrcpy(classes: int, loss: str, pooled: bool) -> None:
     if find_spec("MRCpy") is None or version >= (1, 8):
         raise InputError(
             f"The solver mrcpy needs MRCpy and scikit-learn below 1.8 (found {sklearn.__version__}"
-            "); run pip install 'aoa-lightning[mrcpy]', or use the solver admm"
+            "); run pip install '.[mrcpy]' in the checkout, or use the solver admm"
         )
 
 
