@@ -31,6 +31,7 @@ class StreamingLDA(ClassifierMixin, BaseEstimator):
     Memory is O(features² + classes · centres · features), however long the stream. The covariance
     is inverted once per block of rows, so a row costs O(features²). A missing value (NaN or
     infinite) counts as the mean: of its class when learning, of all classes when predicting.
+    A row that has no valid value is not learned.
 
     Args:
         shrinkage: Weight of the diagonal, above 0 and at most 1.
@@ -57,6 +58,8 @@ class StreamingLDA(ClassifierMixin, BaseEstimator):
 
     def learn_one(self, x: np.ndarray, y: Hashable) -> None:
         """Learn the row ``x`` [features]. A label that was never seen becomes a class."""
+        if len(x) and not (math.isfinite(x[0]) or np.isfinite(x).any()):
+            return
         if not hasattr(self, "index_"):
             self._start(len(x))
         index = self.index_.get(y)

@@ -22,7 +22,7 @@ from aoa_lightning.networks.generators import (
 _DRAWS = 32  # per class, for the energy score
 
 
-class ConditionalGenerator(Module):
+class GeneratorModule(Module):
     """Scaling, sampling and validation by the energy score, for a subclass's `draw`."""
 
     error_name = "energy_score"
@@ -86,7 +86,7 @@ class ConditionalGenerator(Module):
         return torch.randn(rows, width, generator=generator).to(self.device)
 
 
-class CVAE(ConditionalGenerator):
+class CVAE(GeneratorModule):
     """Table 12's conditional VAE. Its loss is ‖x − x̃‖² + β KL (eq. 5).
 
     Args:
@@ -147,7 +147,7 @@ class CVAE(ConditionalGenerator):
         return torch.optim.Adam(self.parameter_groups(self.hparams["lr"]), fused=True)
 
 
-class WGAN(ConditionalGenerator):
+class WGAN(GeneratorModule):
     """Table 12's conditional Wasserstein GAN with gradient penalty (eqs. 1 to 3).
 
     One optimiser steps both networks, so mixed precision, clipping and DDP need nothing special.

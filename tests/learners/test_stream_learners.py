@@ -97,3 +97,9 @@ def test_any_stream_gives_probabilities(x, y):
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_a_row_with_no_valid_value_is_not_learned():
+    x, y = blobs(60)
+    blank = StreamingLDA().fit(np.full((20, 5), np.nan), y[:20]).partial_fit(x, y)
+    np.testing.assert_array_equal(blank.predict_proba(x), StreamingLDA().fit(x, y).predict_proba(x))

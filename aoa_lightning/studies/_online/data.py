@@ -11,6 +11,7 @@ from aoa_lightning.datamodules.array.base import FOLDS, Split
 from aoa_lightning.errors import InputError
 from aoa_lightning.evaluate.splits import blocked_split, random_split
 from aoa_lightning.features.table import FeatureTable
+from aoa_lightning.runs.console import say
 from aoa_lightning.runs.results import Metric
 from aoa_lightning.runs.run import Run
 
@@ -54,18 +55,32 @@ class Trial:
         ]
 
 
+def valid_rows(data: ArrayDataModule) -> np.ndarray:
+    """Windows with a valid feature. The others would teach nothing but which track has gaps."""
+    return np.flatnonzero(np.isfinite(data.table().x(data.features)).any(1))
+
+
 def labelled_table(data: ArrayDataModule) -> FeatureTable:
-    """All windows, once it is clear that there is something to tell apart."""
-    table = data.table()
-    if len(table.tracks) < 2:
+    """The valid windows, once it is clear that there is something to tell apart."""
+    whole = data.table()
+    if len(whole.tracks) < 2:
         raise InputError(
-            f"{type(data).__name__} holds a single class ({table.tracks[0] or 'unlabelled'}); "
+            f"{type(data).__name__} holds a single class ({whole.tracks[0] or 'unlabelled'}); "
             "this study needs labelled windows of two tracks or more"
         )
-    valid = np.isfinite(table.x(data.features)).any(1)
-    if empty := sorted(set(table.tracks) - set(table.track[valid])):
+    table = whole[valid_rows(data)]
+    if empty := sorted(set(whole.tracks) - set(table.tracks)):
         raise InputError(f"every feature of track {empty[0]} is NaN; check its recordings")
+    if blank := len(whole) - len(table):
+        say(f"note: {blank} of {len(whole)} windows have no valid feature, and are left out")
     return table
+
+
+def main_part(data: ArrayDataModule, part: str) -> FeatureTable:
+    """The windows of the main trial's ``train``, ``val``, ``test`` or ``development``."""
+    if not len(table := data.table()[valid_rows(data)]):
+        raise InputError(f"every feature of {type(data).__name__} is NaN; check its recordings")
+    return table[getattr(data.split_of(table), part)]
 
 
 def each_trial(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from aoa_lightning.modules.generators import CVAE, ConditionalGenerator
+from aoa_lightning.modules.generators import CVAE, GeneratorModule
 from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.run import Run
 from aoa_lightning.studies._online.data import Trial
@@ -21,17 +21,17 @@ Labelled = tuple[np.ndarray, np.ndarray]  # features, and each row's class index
 def fit_generator(
     run: Run,
     name: str,
-    build: Callable[[], ConditionalGenerator],
+    build: Callable[[], GeneratorModule],
     train: Labelled,
     val: Labelled | None,
     epochs: int,
-) -> ConditionalGenerator:
+) -> GeneratorModule:
     """Train for ``epochs`` of about `EPOCH_STEPS` steps, and keep the best validation score.
 
     An epoch repeats a small training set, so the number of steps does not shrink with the data.
     """
 
-    def prepared() -> ConditionalGenerator:
+    def prepared() -> GeneratorModule:
         module = build()
         module.prepare_once(Batches({"x": train[0], "y": train[1]}, BATCH_SIZE).columns)
         return module
@@ -49,7 +49,7 @@ def fit_generator(
     )
 
 
-def sample(module: ConditionalGenerator, per_class: int, seed: int) -> Labelled:
+def sample(module: GeneratorModule, per_class: int, seed: int) -> Labelled:
     """So many rows of each class, one class after another."""
     y = torch.arange(len(module.hparams["classes"])).repeat_interleave(per_class)
     return module.sample(y, seed).numpy(), y.numpy()

@@ -16,6 +16,7 @@ from aoa_lightning.runs.finetune import before_and_after
 from aoa_lightning.runs.results import Results
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.source import Source
+from aoa_lightning.studies._online.data import main_part
 
 MODEL = "model.npz"
 
@@ -85,14 +86,14 @@ def continue_learning(
     if not hasattr(before, "partial_fit"):
         raise InputError(f"the model of {source.path} cannot go on learning; use --deploy=online")
     after = load_estimator(source.models / MODEL)[0]
-    table = data.table()[data.split.development]
+    table = main_part(data, "development")
     after.partial_fit(features_for(meta, table), table.track)
     regions = meta["regions"] | describe(data, table)["regions"]
     save_model(run, after, meta | {"regions": regions, "layout": data.remember()})
     errors = {}
     for domain, domain_data in (("target", data), ("source", source.data())):
         if domain_data is not None:
-            test = domain_data.table()[domain_data.split.test]
+            test = main_part(domain_data, "test")
             for moment, model in (("before", before), ("after", after)):
                 wrong = model.predict(features_for(meta, test)) != test.track
                 errors[moment, domain] = float(wrong.mean())

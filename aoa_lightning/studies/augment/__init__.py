@@ -9,13 +9,13 @@ import numpy as np
 from aoa_lightning.datamodules.array import ArrayDataModule
 from aoa_lightning.io.arrays import save_arrays
 from aoa_lightning.modules.checkpoint import load_module
-from aoa_lightning.modules.generators import CVAE, WGAN, ConditionalGenerator
+from aoa_lightning.modules.generators import CVAE, WGAN, GeneratorModule
 from aoa_lightning.runs.finetune import FinetuneOptions, finetune
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.source import Source
 from aoa_lightning.runs.study import Metric, Recipe, Results, Study
 from aoa_lightning.studies._online import generate, models
-from aoa_lightning.studies._online.data import BLOCKED, Trial, each_trial
+from aoa_lightning.studies._online.data import BLOCKED, Trial, each_trial, main_part
 from aoa_lightning.studies._online.generate import Labelled
 from aoa_lightning.studies.augment import report
 from aoa_lightning.studies.augment.judge import Judge, forest
@@ -43,12 +43,12 @@ def run(run: Run, data: ArrayDataModule, options: Options) -> Results:
     return report.results(metrics, sections)
 
 
-def _fit(run: Run, trial: Trial, kind: str, options: Options) -> dict[str, ConditionalGenerator]:
+def _fit(run: Run, trial: Trial, kind: str, options: Options) -> dict[str, GeneratorModule]:
     x, y, (train, val, *_) = trial.table.x(kind), trial.y, trial.split
     ours = trial.protocol == BLOCKED
     cvae: dict[str, Any] = {"beta": options.beta} if ours else generate.PUBLISHED_CVAE
     wgan: dict[str, Any] = {"penalty": options.penalty} | ({} if ours else generate.PUBLISHED_WGAN)
-    plans: dict[str, tuple[Callable[[], ConditionalGenerator], int]] = {
+    plans: dict[str, tuple[Callable[[], GeneratorModule], int]] = {
         "CVAE": (partial(CVAE, x.shape[1], trial.table.tracks, **cvae), options.cvae_epochs),
         "WGAN": (partial(WGAN, x.shape[1], trial.table.tracks, **wgan), options.wgan_epochs),
     }
@@ -70,7 +70,7 @@ def _judge(trial: Trial, kind: str, samples: dict[str, Labelled], options: Optio
 
 def _keep(run: Run, data: ArrayDataModule, samples: dict[str, Labelled], trees: int) -> None:
     """Write the samples, and a forest of the real and the CVAE's windows for ``aoa predict``."""
-    table = data.table()[data.split.development]
+    table = main_part(data, "development")
     tracks = np.array(load_module(run.folder / "models/model.ckpt").hparams.classes)
     arrays = {name.lower(): x for name, (x, _) in samples.items()}
     track = tracks[samples["CVAE"][1]]

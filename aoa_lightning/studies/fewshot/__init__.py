@@ -7,6 +7,7 @@ import torch
 
 from aoa_lightning.datamodules.array import ArrayDataModule
 from aoa_lightning.errors import InputError
+from aoa_lightning.evaluate.stream_order import disjoint_windows
 from aoa_lightning.networks.dense import Standardize
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.study import Metric, Recipe, Results, Study
@@ -79,7 +80,10 @@ def _continual(
 ) -> None:
     if not options.continual_shots:
         return
-    stream = trial.table.x(method.kind)[trial.split.train], trial.y[trial.split.train]
+    rows = trial.split.train
+    if trial.protocol == BLOCKED:  # or a query could share snapshots with its own support
+        rows = rows[disjoint_windows(trial.table[rows])]
+    stream = trial.table.x(method.kind)[rows], trial.y[rows]
     if options.generated and trial.protocol != BLOCKED:
         name = f"CVAE for {method.name} {trial.name}"
         stream = upsampled(run, name, trial, method.kind, options.generated, options.cvae_epochs)

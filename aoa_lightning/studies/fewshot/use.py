@@ -19,6 +19,7 @@ from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.source import Source
 from aoa_lightning.runs.study import Metric, Results
 from aoa_lightning.studies._online import models
+from aoa_lightning.studies._online.data import main_part
 from aoa_lightning.studies.fewshot.protocols import answers, spread_out
 
 _META = "model.json"
@@ -81,7 +82,7 @@ def add_tracks(run: Run, source: Source, data: ArrayDataModule, options: AddOpti
     save(run, after, meta)
     tests = {"new tracks": held_out}
     if (old := source.data()) is not None:
-        test = old.table()[old.split.test]
+        test = main_part(old, "test")
         tests["known tracks"] = test[np.isin(test.track, before.hparams["classes"])]
     return _results(list(offered), {"before": before, "after": after}, tests, meta)
 
@@ -93,16 +94,15 @@ def _new_windows(
     if options.files:
         paths = [Path(name).expanduser() for name in options.files]
         return {str(options.track): (options.region, data.extract(paths, meta["layout"]))}, None
-    table = data.table()
-    new = [track for track in table.tracks if track and track not in module.hparams["classes"]]
+    new = [track for track in data.classes if track and track not in module.hparams["classes"]]
     if not new:
         raise InputError(
             "the model knows every track of this data; give --track=NAME --files=[FILE,...], or "
             "data with another track"
         )
-    shown, test = table[data.split.development], table[data.split.test]
-    own = {track: shown[shown.track == track] for track in new}
-    offered = {track: (str(part.region[0]), part) for track, part in own.items()}
+    shown, test = main_part(data, "development"), main_part(data, "test")
+    regions = models.describe(data, data.table())["regions"]
+    offered = {track: (regions[track], shown[shown.track == track]) for track in new}
     return offered, test[np.isin(test.track, new)]
 
 

@@ -9,7 +9,7 @@ from aoa_lightning.errors import InputError
 from aoa_lightning.evaluate.stream_order import disjoint_windows, interleave, progress_along
 from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.runs.run import Run
-from aoa_lightning.studies._online.data import labelled_table
+from aoa_lightning.studies._online.data import labelled_table, valid_rows
 from aoa_lightning.studies.lifecycle.options import Options
 
 CALM = "no change"
@@ -66,7 +66,7 @@ def _measured(run: Run, data: ArrayDataModule, table: FeatureTable, options: Opt
     late, drifted = table.tracks[-1] if "new_track" in changes else None, table
     if "phase_drift" in changes:
         drift_deg = np.random.default_rng(run.seed).normal(0, _DRIFT_DEG, data.layout.antennas)
-        drifted = data.table(gains=np.exp(1j * np.radians(drift_deg)))
+        drifted = data.table(gains=np.exp(1j * np.radians(drift_deg)))[valid_rows(data)]
 
     def part(number: int) -> FeatureTable:
         so_far = changes[: max(number, 0)]

@@ -15,7 +15,7 @@ from aoa_lightning.learners.streaming_lda import StreamingLDA
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.study import Metric, Recipe, Results, Study
 from aoa_lightning.studies._online import models
-from aoa_lightning.studies._online.data import BLOCKED, Trial, each_trial
+from aoa_lightning.studies._online.data import BLOCKED, Trial, each_trial, main_part
 from aoa_lightning.studies._online.generate import upsampled
 from aoa_lightning.studies.stream import passes, report
 from aoa_lightning.studies.stream.options import Options
@@ -122,7 +122,7 @@ def _keep(run: Run, data: ArrayDataModule, trial: Trial, options: Options) -> No
 
 
 def _validation_accuracy(data: ArrayDataModule, options: Options) -> float:
-    train, val = (data.table()[rows] for rows in data.split[:2])
+    train, val = main_part(data, "train"), main_part(data, "val")
     train = train[interleave(train.track, 0)]
     learner = _default_learner(options).fit(train.x(data.features), train.track)
     return float(learner.score(val.x(data.features), val.track))
