@@ -1,6 +1,5 @@
 """Where ``aoa fit`` finds the arguments that nobody typed: the data and the checkpoint."""
 
-import argparse
 import inspect
 import json
 from collections.abc import Mapping
@@ -9,10 +8,13 @@ from pathlib import Path
 from pkgutil import resolve_name, walk_packages
 from typing import Any
 
+from lightning.pytorch import LightningDataModule
+
 from aoa_lightning import callbacks, datamodules, modules
 from aoa_lightning.errors import InputError
 from aoa_lightning.modules.base import Module
 from aoa_lightning.modules.checkpoint import read_checkpoint
+from aoa_lightning.runs.config import check_short_name, switch_data, take_text
 from aoa_lightning.runs.resume import LAST, MODEL
 
 
@@ -27,12 +29,8 @@ def import_short_names() -> None:
 
 def check_short_names(argv: list[str]) -> None:
     """List the choices for a mistyped --model or --data."""
-    given = _peek(argv)
-    for option, base in (("model", Module), ("data", datamodules.RadioDataModule)):
-        name, known = getattr(given, option) or "", _descendants(base)
-        if name.isidentifier() and name not in known and not Path(name).exists():
-            leaves = sorted(n for n, kind in known.items() if _shipped_leaf(kind))
-            raise InputError(f"--{option}={name} is no class path, nor one of {', '.join(leaves)}")
+    for option, kind in (("--model", Module), ("--data", datamodules.RadioDataModule)):
+        check_short_name(option, _named_class(option, argv), kind)
 
 
 def checkpoint_file(path: str | Path) -> Path:
@@ -46,28 +44,24 @@ def checkpoint_file(path: str | Path) -> Path:
 
 def with_checkpoint_defaults(argv: list[str]) -> list[str]:
     """Put the checkpoint's module and data first, so that the command line overrides them."""
-    given = _peek(argv)
-    if given.ckpt_path in (None, "null"):
+    path = take_text("--ckpt_path", argv)[0]
+    if path is None or path == "null":
         return argv
-    checkpoint = read_checkpoint(checkpoint_file(given.ckpt_path))
+    checkpoint = read_checkpoint(checkpoint_file(path))
     config = checkpoint["aoa"]["config"]
     defaults: dict[str, Any] = {"model": _model(checkpoint)}
     if argv[0] == "fit" and "study" not in config:
         defaults |= {k: config[k] for k in ("seed_everything", "trainer") if k in config}
-    if config.get("data"):
-        defaults["data"] = _data(config["data"], given.data)
+    if data := config.get("data"):
+        chosen = _named_class("--data", argv) or data["class_path"]
+        defaults["data"] = switch_data(LightningDataModule, data, chosen, inherit=True)
     return [argv[0], f"--config={json.dumps(defaults)}", *argv[1:]]
 
 
 def with_paths_as_text(argv: list[str]) -> list[str]:
     """The parser reads a value as YAML, which a path such as "#1" or "a: b" does not survive."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--data.root", dest="root", nargs="?", const="")
-    given, rest = parser.parse_known_args(argv)
-    if given.root == "":
-        raise InputError("--data.root is empty; give it a value")
-    root = json.dumps({"init_args": {"root": given.root}})
-    return argv if given.root is None else [*rest, f"--data={root}"]
+    root, rest = take_text("--data.root", argv)
+    return argv if root is None else [*rest, f"--data={json.dumps({'init_args': {'root': root}})}"]
 
 
 def fill_from_data(model: Any, data: Any) -> None:
@@ -102,38 +96,16 @@ def check_checkpoint(model: Mapping[str, Any], path: str, subcommand: str | None
         raise InputError(f"{path} holds weights only; continue from {LAST}, or use `aoa finetune`")
 
 
-def _peek(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for option in ("--ckpt_path", "--data", "--model"):
-        parser.add_argument(option, nargs="?")
-    return parser.parse_known_args(argv)[0]
-
-
-def _descendants(base: type) -> dict[str, type]:
-    found = {base.__name__: base}
-    child: type
-    for child in base.__subclasses__():
-        found |= _descendants(child)
-    return found
-
-
-def _shipped_leaf(kind: type) -> bool:
-    return kind.__module__.startswith("aoa_lightning.") and not kind.__subclasses__()
+def _named_class(option: str, argv: list[str]) -> str:
+    """The class that an option names. Empty if it holds JSON or names a YAML file."""
+    text = take_text(option, argv)[0] or ""
+    return text if all(map(str.isidentifier, text.split("."))) and not Path(text).is_file() else ""
 
 
 def _model(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     saved = checkpoint.get("hyper_parameters", {})
     arguments = {key: value for key, value in saved.items() if not key.startswith("_")}
     return {"class_path": checkpoint["aoa"]["class_path"], "init_args": _plain(arguments)}
-
-
-def _data(trained_on: Mapping[str, Any], chosen: str | None) -> Mapping[str, Any]:
-    """Another class starts from its own defaults, plus the model's preprocessing."""
-    name = (chosen or "").rpartition(".")[2]
-    if name == trained_on["class_path"].rpartition(".")[2] or name not in datamodules.__all__:
-        return trained_on
-    kept, arguments = getattr(datamodules, name).preprocessing, trained_on.get("init_args", {})
-    return {"class_path": name, "init_args": {k: arguments[k] for k in kept if k in arguments}}
 
 
 def _plain(value: Any) -> Any:

@@ -67,7 +67,7 @@ def parse_job(study: Study, options: type, base: Mapping[str, Any], argv: Sequen
     if base.get("callbacks") or any(word.startswith(("--callbacks", "--help")) for word in argv):
         for name in dir(callbacks):  # a short name finds only classes that have been imported
             getattr(callbacks, name)
-    out, argv = _take("--out", argv)
+    out, argv = take_text("--out", argv)
     config, parsed, built = _parse(parser, study.data, base, argv)
     out = out or parsed.out
     if parsed.study != base["study"]:
@@ -121,10 +121,10 @@ def _parse(
     if not isinstance(data, str | Mapping):
         raise InputError(f"data must be a class name, or hold class_path and init_args; got {data}")
     data = {"class_path": data} if isinstance(data, str) else dict(data)
-    root, argv = _take("--data.root", argv)
+    root, argv = take_text("--data.root", argv)
     try:
-        if (chosen := _take("--data", argv)[0]) is not None:
-            data = _switch_data(parser, kind, data, chosen, inherit or "source" in base)
+        if (chosen := take_text("--data", argv)[0]) is not None:
+            data = switch_data(kind, data, chosen, inherit or "source" in base)
         if root is not None:
             data["init_args"] = {**(data.get("init_args") or {}), "root": root}
         # Required options may still follow on the command line.
@@ -144,7 +144,7 @@ def _parse(
         raise InputError(f"{error} (see `{parser.prog} --help`)") from error
 
 
-def _take(option: str, argv: Sequence[str]) -> tuple[str | None, list[str]]:
+def take_text(option: str, argv: Sequence[str]) -> tuple[str | None, list[str]]:
     """An option's text, and the other words. YAML would read a path "#1" or "a: b" otherwise."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument(option, dest="text")
@@ -157,14 +157,12 @@ def _take(option: str, argv: Sequence[str]) -> tuple[str | None, list[str]]:
     return found.text, rest
 
 
-def _switch_data(
-    parser: ArgumentParser, kind: type, old: dict[str, Any], chosen: str, inherit: bool
-) -> dict[str, Any]:
+def switch_data(kind: type, old: dict[str, Any], chosen: str, inherit: bool) -> dict[str, Any]:
     """Another class starts from its own defaults, plus a trained model's preprocessing."""
     if str(old.get("class_path")).rpartition(".")[2] == chosen.rpartition(".")[2]:
         return old
-    if chosen.isidentifier() and chosen not in (c.__name__ for c in _family(kind)):
-        raise InputError(f"--data={chosen} is not one of {_choices(kind)}, nor a class path")
+    check_short_name("--data", chosen, kind)
+    parser = _parser("aoa", kind)
     new = parser.parse_args([f"--data={chosen}"], defaults=False, _skip_validation=True).data
     if new is None:
         return {}
@@ -176,6 +174,12 @@ def _switch_data(
     }
 
 
+def check_short_name(option: str, chosen: str, kind: type) -> None:
+    """List the imported subclasses of ``kind`` if ``chosen`` is a name that none of them has."""
+    if chosen.isidentifier() and chosen not in (member.__name__ for member in _family(kind)):
+        raise InputError(f"{option}={chosen} is not one of {_choices(kind)}, nor a class path")
+
+
 def _family(kind: type) -> list[type]:
     children: list[type] = kind.__subclasses__()
     return [kind, *(member for child in children for member in _family(child))]
@@ -183,4 +187,4 @@ def _family(kind: type) -> list[type]:
 
 def _choices(kind: type) -> str:
     names = {member.__name__ for member in _family(kind)}
-    return ", ".join(sorted(n for n in names if n[0] != "_" and not n.endswith("DataModule")))
+    return ", ".join(sorted(n for n in names if n[0] != "_" and not n.endswith("Module")))

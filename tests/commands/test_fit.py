@@ -7,9 +7,11 @@ import torch
 import yaml
 
 from aoa_lightning.callbacks import StreamCallback
+from aoa_lightning.commands.fit_arguments import import_short_names, with_checkpoint_defaults
 from aoa_lightning.learners.streaming_lda import StreamingLDA
-from aoa_lightning.modules.checkpoint import load_module
+from aoa_lightning.modules.checkpoint import load_module, read_checkpoint, write_checkpoint
 from tests.runs import toy
+from tests.studies.online import SIZE, predicted, recording
 
 BLOBS = "--data=tests.runs.toy.Blobs"
 MLP = ("--model=MLPClassifier", "--model.hidden=[16]", "--model.lr=0.02", BLOBS)
@@ -76,6 +78,8 @@ def test_more_epochs_continue_from_a_checkpoint(aoa, fitted, tmp_path):
         (("fit", *MLP, "--data.classes=a"), "two classes"),
         (("fit", "--model=MLPClassifier"), "--data"),
         (("fit", "--model=MLP", BLOBS), "MLPClassifier"),
+        (("fit", *MLP, "--data.root="), "is empty"),
+        (("predict", "{}", __file__), "for array data"),
         (("test", *MLP), "needs --ckpt_path"),
         (("test", "--ckpt_path={}", "--data.features=5"), "the data needs 5"),
     ],
@@ -99,6 +103,28 @@ def test_a_fit_can_be_fine_tuned(aoa, fitted, tmp_path):
     words = ("--data.classes=abde", "--new_head=true", "--epochs=1", f"--out={tmp_path}")
     assert aoa("finetune", fitted, *words) == 0
     assert list(load_module(tmp_path / "models/model.ckpt").hparams.classes) == list("abde")
+
+
+@pytest.mark.parametrize("model", ["MLPClassifier", "ProtoNet"])
+def test_a_fit_and_its_fine_tuned_run_predict(aoa, model, tmp_path):
+    data = ["--data=SimulatedCampus", *(f"--data.{key}={value}" for key, value in SIZE.items())]
+    words = (*data, "--data.tracks=[6,1]", "--data.batch_size=8", "--trainer.max_epochs=3")
+    fit, new = tmp_path / "fit", tmp_path / "new"
+    assert aoa("fit", f"--model={model}", *words, f"--out={fit}") == 0
+    words = ("--data.tracks=[11,2]", "--new_head=true", "--epochs=5", f"--out={new}")
+    assert aoa("finetune", fit, *words) == 0
+    for source, track in ((fit, "6"), (fit / "last.ckpt", "1"), (new, "2")):
+        assert (predicted(aoa, source, recording(tmp_path, track))["track"] == track).mean() > 0.8
+
+
+def test_other_data_keeps_the_checkpoints_preprocessing(fitted, tmp_path):
+    checkpoint = read_checkpoint(fitted / "model.ckpt")
+    trained_on = {"class_path": "SimulatedCampus", "init_args": {"window": 20, "seed": 3}}
+    checkpoint["aoa"]["config"]["data"] = trained_on
+    write_checkpoint(tmp_path / "model.ckpt", checkpoint)
+    import_short_names()
+    words = with_checkpoint_defaults(["test", f"--ckpt_path={tmp_path}", "--data=NokiaCSI"])
+    assert yaml.safe_load(words[1].partition("=")[2])["data"]["init_args"] == {"window": 20}
 
 
 @pytest.mark.slow

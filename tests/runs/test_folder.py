@@ -132,7 +132,7 @@ def test_a_second_writer_is_refused(done):
         (["run", TOY, "--wandb.project=team/radio"], "--wandb.entity"),
         (["run", "nothing"], "neither a YAML file"),
         (["nothing"], "no command"),
-        (["predict", "nowhere", TOY], "not a run folder"),
+        (["predict", "nowhere", TOY], "name a run folder"),
     ],
 )
 def test_bad_commands_get_one_line(aoa, capsys, argv, named):
