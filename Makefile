@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Two test processes with one thread each use two cores better than one with two.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
-BENCHMARKS := doa_features doa_peers features_file stream lightning_step checkpointing mrc_memory rss_speed
+BENCHMARKS := doa_features doa_peers features_file stream lightning_step checkpointing mrc_memory rss_speed studies
 PEER_BENCHMARKS := jammer_step mrc_speed
 
 .PHONY: demo test test-slurm test-slow test-peers test-gpu lint bench bench-gpu

@@ -14,7 +14,7 @@ from aoa_lightning.doa import forms, subspace
 from aoa_lightning.doa.arrays import ULA, URA
 from aoa_lightning.doa.devices import Backend
 
-_MISSING = "CuPy is not installed (pip install 'aoa-lightning[cuda]')"
+_MISSING = "CuPy is not installed (pip install '.[cuda]' in the checkout)"
 
 
 class Status(NamedTuple):
