@@ -119,5 +119,5 @@ def test_mrcpy_is_refused_where_it_is_wrong_or_absent(monkeypatch):
     with pytest.raises(InputError, match="wrongly for more than two classes"):
         MRC(solver="mrcpy").fit(*blobs(3))
     monkeypatch.setattr("aoa_lightning.learners.mrc.peer.find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"aoa-lightning\[mrcpy\]"):
+    with pytest.raises(InputError, match=r"install '\.\[mrcpy\]"):
         CMRC(solver="mrcpy").fit(*blobs(3))
