@@ -31,9 +31,8 @@ class ContinualProtoNet:
 
     def __init__(self, module: ProtoNet, x: Tensor, y: Tensor, seed: int = 0) -> None:
         self.module, self.x, self.y, self.seed = module.train(), x, y, seed
-        first = slice(max(1, len(x) // 10))  # the scalers may not see the stream's future
-        labels = y[first].flatten().repeat_interleave(x.shape[2])
-        module.prepare_once({"x": x[first].flatten(0, 2), "y": labels})
+        first = x[: max(1, len(x) // 10)]  # the scaler sees the start of the stream, and no label
+        module.prepare_once({"x": first.flatten(0, 2)})
         self.optimizer = module.configure_optimizers()
         self.counts = torch.zeros(len(module.prototypes))
         self.online: list[float] = []

@@ -7,19 +7,14 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, normalize
 from torchmetrics import MeanMetric
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.modules.base import Module
 from aoa_lightning.modules.logs import log_sparsely
 from aoa_lightning.networks.dense import MLP, Standardize
-from aoa_lightning.networks.prototypes import (
-    EpisodeSampler,
-    Whiten,
-    episode_scores,
-    prototype_scores,
-)
+from aoa_lightning.networks.prototypes import EpisodeSampler, episode_scores, prototype_scores
 
 AS_PUBLISHED: dict[str, Any] = {
     "batch_norm": True,
@@ -29,6 +24,7 @@ AS_PUBLISHED: dict[str, Any] = {
     "blend": False,
     "skip": 0.0,
 }
+_RADIUS = 3.0  # between unit vectors, distances are too small for a confident softmax
 
 
 class ProtoNet(Module):
@@ -50,8 +46,9 @@ class ProtoNet(Module):
             this many standard deviations.
         blend: Add classes halfway between those of a training episode, so that the embedding
             keeps room for tracks that it has not seen.
-        skip: Weight of the whitened input, which is appended to the MLP's output. It keeps apart
-            tracks that the MLP never learned to tell apart.
+        skip: Above 0, the embedding is the direction of the MLP's output, and beside it, with this
+            weight, that of tanh(standardised input). The second keeps apart tracks that the MLP
+            never learned to tell apart.
         lr: Adam's learning rate.
     """
 
@@ -71,7 +68,7 @@ class ProtoNet(Module):
         queries: int = 5,
         augment: float = 0.1,
         blend: bool = True,
-        skip: float = 1.0,
+        skip: float = 0.8,
         lr: float = 1e-3,
     ) -> None:
         super().__init__()
@@ -79,7 +76,6 @@ class ProtoNet(Module):
             raise InputError("ProtoNet needs shots ≥ 1, queries ≥ 1 and ways ≥ 2")
         self.save_hyperparameters()
         self.scaler = Standardize(features)
-        self.whiten = Whiten(features) if skip else None
         self.net = MLP([features, *widths], batch_norm=batch_norm, dropout=dropout)
         width = widths[-1] + (features if skip else 0)
         self.register_buffer("prototypes", torch.zeros(len(classes), width))
@@ -88,8 +84,6 @@ class ProtoNet(Module):
 
     def prepare(self, columns: Mapping[str, Any]) -> None:
         self.scaler.fit(columns["x"])
-        if self.whiten:
-            self.whiten.fit(self.scaler(columns["x"]), columns["y"])
 
     def forward(self, x: Tensor) -> Tensor:
         """The embedding: [n, features] -> [n, width]."""
@@ -181,7 +175,9 @@ class ProtoNet(Module):
 
     def _embedded(self, scaled: Tensor) -> Tensor:
         z = self.net(scaled)
-        return torch.cat([z, self.hparams["skip"] * self.whiten(scaled)], 1) if self.whiten else z
+        if not (skip := self.hparams["skip"]):
+            return z
+        return _RADIUS * torch.cat([normalize(z), skip * normalize(scaled.tanh())], 1)
 
     def _place_prototypes(self) -> None:
         if self._pool is not None:

@@ -1,32 +1,9 @@
-"""The embedding and the episodes of a prototypical network."""
+"""The episodes and scores of a prototypical network."""
 
 import torch
 from torch import Tensor, nn
 
 from aoa_lightning.errors import InputError
-
-_SHRINKAGE = 0.2
-
-
-class Whiten(nn.Module):
-    """A fixed linear map under which rows lie about 1 from their class's mean, in any direction."""
-
-    matrix: Tensor
-
-    def __init__(self, features: int) -> None:
-        super().__init__()
-        self.register_buffer("matrix", torch.eye(features) / features**0.5)
-
-    def fit(self, x: Tensor, y: Tensor) -> None:
-        """Take the shrunk within-class covariance of standardised rows ``x`` [n, features]."""
-        residuals = torch.cat([x[y == c] - x[y == c].mean(0) for c in y.unique()]).double()
-        covariance = residuals.T @ residuals / len(x)
-        floor = _SHRINKAGE * covariance.diagonal().mean().clamp(min=1e-6)
-        shrunk = (1 - _SHRINKAGE) * covariance + floor * torch.eye(x.shape[1])
-        self.matrix.copy_(torch.linalg.cholesky(shrunk).inverse().T / x.shape[1] ** 0.5)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x @ self.matrix
 
 
 class EpisodeSampler:

@@ -112,3 +112,12 @@ def test_the_continual_form_moves_its_embedding_and_prototypes():
     assert not torch.equal(weight, learner.module.net.out.weight)
     assert len(learner.forgetting) == len(rows) - 1
     assert learner.module.eval().errors(DATA.test_dataloader().columns).mean() < 0.15
+
+
+def test_a_wild_feature_does_not_hide_an_added_track():
+    torch.manual_seed(0)
+    rng, module = np.random.default_rng(0), ProtoNet(16, [])
+    centres = rng.choice([-1.0, 1.0], (3, 16))
+    for name, centre in zip("abc", centres, strict=True):
+        module.add_track(name, centre[None] + 0.1 * rng.normal(size=(1, 16)))
+    assert module.probabilities(centres + 30 * np.eye(3, 16)).argmax(1).tolist() == [0, 1, 2]
