@@ -53,7 +53,7 @@ def _tsai() -> Any:
             return import_module("tsai.models.all")
     except ImportError as error:
         raise InputError(
-            f"tsai cannot be imported ({error}); run pip install 'aoa-lightning[tsai]'"
+            f"tsai cannot be imported ({error}); in the checkout, run pip install '.[tsai]'"
         ) from error
 
 
