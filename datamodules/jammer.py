@@ -15,7 +15,7 @@ from aoa_lightning.errors import InputError
 from aoa_lightning.evaluate.splits import group_split
 from aoa_lightning.io import snapshots
 from aoa_lightning.io.digest import files_digest
-from aoa_lightning.io.snapshots import GPS_L1_HZ, SQUARE_M, Labels
+from aoa_lightning.io.snapshots import FEWEST_SAMPLES, GPS_L1_HZ, SQUARE_M, Labels
 from aoa_lightning.networks.direction import encode
 from aoa_lightning.networks.spectra import as_real
 from aoa_lightning.runs.batches import Batches
@@ -23,7 +23,6 @@ from aoa_lightning.runs.console import say
 from aoa_lightning.simulate.jammer import Campaign, simulate
 
 PARTS = {"train": 0.7, "val": 0.1, "test": 0.2}
-SHORTEST = 16
 MISMATCH_DEG = 20.0
 
 
@@ -31,7 +30,7 @@ class JammerDataModule(RadioDataModule):
     """Base of jammer data. A subclass defines `read`.
 
     Args:
-        samples: Samples used from each snapshot.
+        samples: Samples used from the start of each snapshot, if it has as many.
         elements_m: Position (x, y, z) of each antenna, in the order of the recording.
         carrier_hz: Centre frequency.
         split: ``group`` holds out whole groups, the same ones in every domain. ``random`` holds
@@ -44,7 +43,7 @@ class JammerDataModule(RadioDataModule):
 
     def __init__(
         self,
-        samples: int = 32,
+        samples: int = 1024,
         elements_m: list[list[float]] | None = None,
         carrier_hz: float = GPS_L1_HZ,
         split: Literal["group", "random"] = "group",
@@ -55,11 +54,11 @@ class JammerDataModule(RadioDataModule):
         self.elements_m = [[float(value) for value in row] for row in elements_m or SQUARE_M]
         if {len(row) for row in self.elements_m} != {3} or len(self.elements_m) < 3:
             raise InputError("data.elements_m needs [x, y, z] for each of three or more antennas")
-        if samples < SHORTEST or batch_size < 2:
-            raise InputError(f"data.samples must be at least {SHORTEST}, and data.batch_size 2")
+        if samples < FEWEST_SAMPLES or batch_size < 2:
+            raise InputError(f"data.samples must be at least {FEWEST_SAMPLES}, data.batch_size 2")
         if not (0 < carrier_hz < math.inf and np.isfinite(self.elements_m).all()):
             raise InputError("data.carrier_hz must be positive, and data.elements_m finite")
-        self.samples, self.carrier_hz, self.batch_size = samples, carrier_hz, batch_size
+        self.most_samples, self.carrier_hz, self.batch_size = samples, carrier_hz, batch_size
         self.split, self.split_seed = split, split_seed
 
     def read(self) -> tuple[np.ndarray, Labels]:
@@ -76,6 +75,11 @@ class JammerDataModule(RadioDataModule):
             "carrier_hz": self.carrier_hz,
             "samples": self.samples,
         }
+
+    @cached_property
+    def samples(self) -> int:
+        """The length of the snapshots that `read` gives."""
+        return self.most_samples
 
     @cached_property
     def recording(self) -> tuple[np.ndarray, Labels]:
@@ -226,6 +230,16 @@ class JammerIQ(JammerDataModule):
 
     def fingerprint(self) -> str:
         return files_digest(path for pair in snapshots.find_pairs(self.root) for path in pair)
+
+    @cached_property
+    def samples(self) -> int:
+        length, path = min(
+            (snapshots.count_samples(path, len(self.elements_m), self.key), path)
+            for path, _ in snapshots.find_pairs(self.root)
+        )
+        if length < self.most_samples:
+            say(f"{path} has {length} samples per snapshot, so no more are used from any file.")
+        return min(length, self.most_samples)
 
     def read_file(self, path: Path, samples: int) -> np.ndarray:
         return snapshots.read_snapshots(path, len(self.elements_m), samples, self.key)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, NamedTuple
 
 import h5py
@@ -16,6 +17,7 @@ from aoa_lightning.io.tables import TABLE_SUFFIXES, Table, fold, read_table
 GPS_L1_HZ = 1.57542e9
 SQUARE_M = ((0.0, 0.0, 0.0), (0.09, 0.0, 0.0), (0.0, 0.09, 0.0), (0.09, 0.09, 0.0))
 LARGEST_BYTES = 16e9
+FEWEST_SAMPLES = 16
 SNAPSHOT_SUFFIXES = (".npy", ".h5", ".hdf5")
 COLUMNS = {
     "domain": ("domain",),
@@ -64,34 +66,50 @@ def find_pairs(root: Path) -> list[tuple[Path, Path]]:
     return list(zip(recordings, tables, strict=True))
 
 
+def count_samples(path: Path, antennas: int, key: str | None = None) -> int:
+    """The length of a file's snapshots, from its header."""
+    with _opened(path, key) as stored:
+        _check(path, stored, antennas, FEWEST_SAMPLES)
+        return int(stored.shape[-1])
+
+
 def read_snapshots(path: Path, antennas: int, samples: int, key: str | None = None) -> np.ndarray:
     """The first ``samples`` of each snapshot: complex64 ``[N, antennas, samples]``.
 
     The file is memory-mapped, or read as an HDF5 slice, so the rest is never loaded.
     """
     with _opened(path, key) as stored:
-        if stored.dtype.kind != "c" and stored.dtype.names != ("real", "imag"):
-            raise InputError(f"{path} holds {stored.dtype} values; save complex IQ (I + 1j * Q)")
-        shape = stored.shape
-        if len(shape) not in (2, 3) or shape[-2] != antennas or not shape[0]:
-            raise InputError(
-                f"{path} has shape {shape}; expected (snapshots, {antennas} antennas, samples): "
-                "reorder its axes, or set data.elements_m"
-            )
-        if shape[-1] < samples:
-            raise InputError(
-                f"{path} has {shape[-1]} samples per snapshot, fewer than the {samples} of "
-                "data.samples; lower that when training, or record longer snapshots"
-            )
-        if 8 * math.prod(shape[:-1]) * samples > LARGEST_BYTES:
+        _check(path, stored, antennas, samples)
+        if 8 * math.prod(stored.shape[:-1]) * samples > LARGEST_BYTES:
             raise InputError(
                 f"{path}, cropped to {samples} samples, exceeds {LARGEST_BYTES / 1e9:.0f} GB; "
                 "lower data.samples"
             )
-        crop = stored[..., :samples]
+        try:
+            crop = stored[..., :samples]
+        except OSError as error:
+            raise InputError(f"{path} is damaged ({error}); copy or save it again") from error
         crop = crop["real"] + 1j * crop["imag"] if crop.dtype.names else crop
         with np.errstate(over="ignore"):
             return np.asarray(crop, dtype=np.complex64).reshape(-1, antennas, samples)
+
+
+def _check(path: Path, stored: Any, antennas: int, samples: int) -> None:
+    shape = stored.shape
+    if not stored.size:
+        raise InputError(f"{path} holds no snapshots (its shape is {shape}); save it again")
+    if stored.dtype.kind != "c" and stored.dtype.names != ("real", "imag"):
+        raise InputError(f"{path} holds {stored.dtype} values; save complex IQ (I + 1j * Q)")
+    if len(shape) not in (2, 3) or shape[-2] != antennas:
+        raise InputError(
+            f"{path} has shape {shape}; expected (snapshots, {antennas} antennas, samples): "
+            "reorder its axes, or set data.elements_m"
+        )
+    if shape[-1] < samples:
+        raise InputError(
+            f"{path} has {shape[-1]} samples per snapshot, and the model needs {samples}; "
+            f"record longer ones, or train with a lower data.samples ({FEWEST_SAMPLES} or more)"
+        )
 
 
 def usable(iq: np.ndarray) -> np.ndarray:
@@ -107,7 +125,7 @@ def _opened(path: Path, key: str | None) -> Iterator[Any]:
     is_numpy = path.suffix.lower() == ".npy"
     try:
         stored: Any = np.lib.format.open_memmap(path, mode="r") if is_numpy else h5py.File(path)
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, SyntaxError, TokenError) as error:
         raise InputError(f"{path} is damaged or of another format ({error})") from error
     if is_numpy:
         yield stored
@@ -116,6 +134,8 @@ def _opened(path: Path, key: str | None) -> Iterator[Any]:
         names: list[str] = []
         file.visit(names.append)
         names = [name for name in names if getattr(file[name], "ndim", 0) >= 2]
+        if not names:
+            raise InputError(f"{path} has no array of (snapshots, antennas, samples); save one")
         cubes = [name for name in names if file[name].ndim == 3] or names
         chosen = cubes if key is None else [name for name in names if name == key.strip("/")]
         if len(chosen) != 1:

@@ -26,7 +26,7 @@ def test_channels_are_i0_q0_i1_q1(tmp_path):
     iq, table = recording()
     data = JammerIQ(write(tmp_path, iq, table))
     x = data.columns(np.array([5]))["x"][0]
-    assert np.array_equal(x[2] + 1j * x[3], iq[5, 1, :32])
+    assert np.array_equal(x[2] + 1j * x[3], iq[5, 1])
     assert data.domains == ["3 walls", "1 wall"]
     assert JammerIQ(tmp_path, domains=["1 WALL"]).domains == ["1 wall"]
 
@@ -75,6 +75,29 @@ def test_long_snapshots_are_cropped_without_being_loaded(tmp_path):
     assert peak < 3 * crop.nbytes
 
 
+@pytest.mark.parametrize(
+    ("length", "options", "used"), [(1200, {}, 1024), (40, {}, 40), (40, {"samples": 16}, 16)]
+)
+def test_recordings_are_used_up_to_1024_samples(tmp_path, length, options, used):
+    iq, table = recording()
+    data = JammerIQ(write(tmp_path, np.tile(iq, length // 40), table), **options)
+    assert data.model_args()["samples"] == train(data)["x"].shape[2] == used
+
+
+def test_damage_inside_a_file_names_it(tmp_path):
+    iq = recording()[0]
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        chunk = file.create_dataset("iq", data=iq, compression="gzip").id.get_chunk_info(0)
+    with (tmp_path / "a.h5").open("r+b") as file:
+        file.seek(chunk.byte_offset)
+        file.write(bytes(chunk.size))
+    np.save(header := tmp_path / "a.npy", iq)
+    header.write_bytes(header.read_bytes().replace(b"'shape': (", b"'shape':[(", 1))
+    for name in ("a.h5", "a.npy"):
+        with pytest.raises(InputError, match=f"{name} is damaged"):
+            read_snapshots(tmp_path / name, 4, 32)
+
+
 def test_bad_snapshots_are_counted_and_left_out(tmp_path, capsys):
     iq, table = recording()
     iq[3, 0, 0], iq[8, 2] = np.nan, 0
@@ -100,7 +123,8 @@ def in_radians(table):
         (lambda iq, t: (iq, t.assign(group="all")), "three groups"),
         (lambda iq, t: (iq.real, t), "complex"),
         (lambda iq, t: (iq.transpose(0, 2, 1), t), "reorder its axes"),
-        (lambda iq, t: (iq[..., :20], t), "data.samples"),
+        (lambda iq, t: (iq[..., :8], t), "8 samples per snapshot"),
+        (lambda iq, t: (iq[:0], t), "no snapshots"),
     ],
 )
 def test_labels_and_recordings_that_do_not_fit(tmp_path, spoil, message):

@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 import torch
 
-from aoa_lightning.datamodules.jammer import SimulatedJammer
+from aoa_lightning.datamodules.jammer import JammerIQ, SimulatedJammer
 from aoa_lightning.modules.checkpoint import load_module
 from aoa_lightning.modules.jammer import DirectionFinder
 from aoa_lightning.runs.hardware import Hardware, TrainerOptions
 from aoa_lightning.runs.run import Run
 from aoa_lightning.studies.jammer import learning
+from aoa_lightning.studies.jammer.doubts import label_doubts
 from aoa_lightning.studies.jammer.options import METHODS, Options
 from tests.datamodules.jammer_files import recording, write
 
@@ -124,9 +125,32 @@ def test_finetune_on_recordings(aoa, folder, tmp_path, strategy):
     assert aoa("predict", out, root / "hall.npy", f"--out={tmp_path / 'p.csv'}") == 0
 
 
-def test_a_run_on_one_recorded_domain_without_los_flags(aoa, tmp_path):
+def test_a_run_on_one_recorded_domain_without_los_flags(aoa, tmp_path, capsys):
     root, out = write(tmp_path / "data", *recording()), tmp_path / "out"
     words = [word for word in SMALL if not word.startswith(("--data", "--methods"))]
     words += ["--data=JammerIQ", f"--data.root={root}", "--data.domains=[1 wall]"]
     assert aoa("run", "jammer", *words, "--methods=[default]", f"--out={out}") == 0
+    assert "After 1 domain," in (out / "report.html").read_text()
     assert headline(out).keys() == {"azimuth_deg", "music_azimuth_deg", "val_azimuth_deg"}
+    assert "try --first_epochs=" in (out / "report.html").read_text()
+
+    iq, table = recording()
+    longer = write(tmp_path / "longer", 1e4 * np.tile(iq, 2), table)
+    assert aoa("finetune", out, f"--data.root={longer}", "--epochs=1", f"--out={out}2") == 0
+    assert "The new data is +" in capsys.readouterr().err
+    assert load_module(tmp_path / "out2/models/model.ckpt").remembered()["x"].shape[2] == 40
+
+
+def test_labels_that_the_phases_contradict(tmp_path):
+    iq, table = recording()
+
+    def found(iq, table, **options):
+        return label_doubts(JammerIQ(write(tmp_path, iq, table), domains=["1 wall"], **options))
+
+    iq, table = iq[table["domain"] == "1 wall"], table[table["domain"] == "1 wall"]
+    assert not found(iq, table)
+    assert not found(1e-12 * iq * [[1], [1j], [-2], [1]], table)
+    assert "shuffled" in found(iq, table.sample(frac=1, random_state=0))[0]
+    moved = iq[:, [1, 2, 3, 0]]
+    advice = json.loads(found(moved, table)[0].split("'")[1])
+    assert not found(moved, table, elements_m=advice)

@@ -60,10 +60,10 @@ def results(
 
 def _verdict(data: JammerDataModule, options: Options, errors: Mapping[str, np.ndarray]) -> str:
     means = {name: table[:, 1].mean() for name, table in errors.items()}
-    first = options.methods[0]
+    first, count = options.methods[0], len(data.domains)
     others = [f"{name} {means[name]:.1f}°" for name in HEADLINE if name in means and name != first]
     verdict = (
-        f"After {len(data.domains)} domains, the {first} method's mean azimuth error is "
+        f"After {count} domain{'s' * (count > 1)}, the {first} method's mean azimuth error is "
         f"{means[first]:.1f}°" + (f" ({', '.join(others)})." if others else ".")
     )
     if "replay" in means and first != "replay":
@@ -195,6 +195,7 @@ def _gate_sections(
             "The line-of-sight gate",
             f"Fitted without labels on {data.domains[options.gate.domain - 1]}. Of a batch of "
             f"{data.batch_size} new snapshots, it passes on average {per_batch}."
+            + (" The earlier domains thus use future data." if options.gate.domain > 1 else "")
             + ("" if aucs else " The data has no true LoS flags of both kinds, so no AUC."),
             pd.DataFrame({"gate": [*aucs], "AUC": [*aucs.values()]}) if aucs else None,
             plots.los_maps(data, gating.probability),

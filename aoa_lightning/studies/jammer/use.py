@@ -8,9 +8,10 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from aoa_lightning import continual
-from aoa_lightning.datamodules.jammer import JammerDataModule
+from aoa_lightning.datamodules.jammer import JammerDataModule, JammerIQ
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.snapshots import usable
 from aoa_lightning.modules.checkpoint import load_module
@@ -24,6 +25,7 @@ from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.source import Source
 from aoa_lightning.runs.study import Results
 from aoa_lightning.studies.jammer import gating
+from aoa_lightning.studies.jammer.doubts import label_doubts
 from aoa_lightning.studies.jammer.learning import Lessons, domain_errors
 from aoa_lightning.studies.jammer.options import GateOptions
 
@@ -40,32 +42,40 @@ def predict(folder: Path, files: Sequence[Path], data: JammerDataModule) -> pd.D
         if iq.shape[1] != len(model.gains):
             raise InputError(f"{path} has {iq.shape[1]} antennas; the model has {len(model.gains)}")
         valid = usable(iq)
-        values = np.full((len(iq), len(COLUMNS) + 1), np.nan)
+        values = np.full((len(iq), len(COLUMNS)), np.nan)
         for rows in torch.from_numpy(np.flatnonzero(valid)).split(256) if valid.any() else ():
             values[rows.numpy()] = _estimates(model, gate, iq[rows.numpy()])
-        if valid.any() and abs(level_db := np.median(values[valid, -1])) > STRANGE_LEVEL_DB:
-            say(
-                f"{path} is {level_db:+.0f} dB from the training data's level, so the estimates "
-                "are unreliable; scale it to the same units, or train on this receiver's data."
-            )
+        if valid.any():
+            some = iq[_thinned(np.flatnonzero(valid))]
+            _check_level(model, as_real(torch.from_numpy(some)), str(path))
         valid &= np.isfinite(values).all(1)
         values[~valid] = np.nan
         where = {"file": str(path), "snapshot": np.arange(len(iq))}
-        found = dict(zip(COLUMNS, values.T[:-1], strict=True))
+        found = dict(zip(COLUMNS, values.T, strict=True))
         tables.append(pd.DataFrame(where | found | {"valid": valid}))
     return pd.concat(tables, ignore_index=True)
 
 
 @torch.no_grad()
 def _estimates(model: DirectionFinder, gate: Gate, iq: np.ndarray) -> np.ndarray:
-    """`COLUMNS`, and the level in dB above the training data's."""
+    """`COLUMNS`, ``[N, 6]``."""
     x = as_real(torch.from_numpy(iq))
     outputs = model(x)
     los = gate(Statistics(gate.hparams["amplitude"]).predict_step({"x": x}))
-    level_db = 10 * (2 * (x.double() / model.amplitude).square().mean((1, 2))).log10()
-    return torch.column_stack(
-        [outputs[:, :3], direction.angles_deg(outputs), los, level_db]
-    ).numpy()
+    return torch.column_stack([outputs[:, :3], direction.angles_deg(outputs), los]).numpy()
+
+
+def _thinned(rows: np.ndarray) -> np.ndarray:
+    return rows[:: 1 + len(rows) // 256]
+
+
+def _check_level(model: DirectionFinder, x: Tensor, name: str) -> None:
+    power = 2 * (x.double() / model.amplitude).square().mean((1, 2))
+    if abs(level_db := 10 * float(power.median().log10())) > STRANGE_LEVEL_DB:
+        say(
+            f"{name} is {level_db:+.0f} dB from the training data's level, so the estimates are "
+            "unreliable; scale it to the same units, or use aoa run on this receiver's data."
+        )
 
 
 @dataclass
@@ -99,7 +109,17 @@ def finetune(run: Run, source: Source, data: JammerDataModule, options: UpdateOp
         raise InputError(f"{source.path} holds no direction finder; name the run or its model.ckpt")
     if options.lr is not None:
         options = replace(options, model={"later_lr_factor": 1.0} | options.model)
+    old, samples = source.data(), before.hparams["samples"]
+    if isinstance(data, JammerIQ) and data.most_samples > samples:
+        say(f"The model takes the first {samples} samples of each snapshot.")
+        data.most_samples = samples
+    if isinstance(old, JammerIQ):
+        old.most_samples = samples
     model = cast(DirectionFinder, adapted(source, options, data.model_args()))
+    _check_level(model, data.columns(_thinned(data.rows("train")))["x"], "The new data")
+    if data.source == "measured":
+        for doubt in label_doubts(data):
+            say(doubt)
     stored = source.models / "gate.ckpt"
     gate = (
         load_module(stored) if stored.exists() else gating.fit_gates(run, data, GateOptions()).gate
@@ -112,7 +132,7 @@ def finetune(run: Run, source: Source, data: JammerDataModule, options: UpdateOp
         )
 
     sets = {"target": lessons_of(data)}
-    if (old := source.data()) is not None:
+    if old is not None:
         sets["source"] = lessons_of(old)
     model = _with_strategies(model, options, sets.get("source"))
     for domain in data.domains:
