@@ -1,13 +1,11 @@
 """Features of labelled recordings, kept on disk by data, settings and code."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 
 import numpy as np
-from tqdm import tqdm
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.features.extract import Extracted, Extractor
@@ -16,6 +14,7 @@ from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.io.array_sets import Entry
 from aoa_lightning.io.arrays import load_arrays, save_arrays
 from aoa_lightning.io.digest import cache_dir, code_digest, digest, files_digest
+from aoa_lightning.io.progress import progress_bar
 from aoa_lightning.io.recording import Recording
 
 
@@ -35,11 +34,8 @@ def feature_table(
     """
     layout = extractor.layout
     total = sum(count_windows(recording, layout) for _, recording in recordings)
-    pause_s = 1.0 if sys.stderr.isatty() else 30.0
     tables, noted = [], defaultdict(list)
-    with tqdm(
-        desc="features", total=total, unit="window", leave=False, delay=pause_s, mininterval=pause_s
-    ) as bar:
+    with progress_bar("features", total, unit="window") as bar:
         for entry, recording in recordings:
             if cache:
                 found = _cached(recording, extractor, origin, bar.update)

@@ -6,6 +6,7 @@ import warnings
 
 from tqdm import tqdm
 
+from aoa_lightning.io.progress import progress_bar
 from aoa_lightning.runs import ranks
 
 _LIGHTNING_ADVICE = (
@@ -27,21 +28,8 @@ def say(message: str) -> None:
 
 
 def progress(name: str, total: int | None, initial: int = 0, unit: str = "step") -> tqdm:
-    """A bar that appears once work has taken a second, and updates a log file twice a minute."""
-    terminal = sys.stderr.isatty()
-    pause_s = 0.2 if terminal else 30.0
-    return tqdm(
-        desc=name,
-        total=total,
-        initial=initial,
-        unit=unit,
-        leave=False,
-        delay=max(1.0, pause_s),
-        mininterval=pause_s,
-        maxinterval=pause_s,
-        disable=ranks.rank() > 0,
-        bar_format=None if terminal else "{desc}: {n_fmt}/{total_fmt} [{elapsed}<{remaining}]\n",
-    )
+    """One bar for all ranks."""
+    return progress_bar(name, total, initial, unit, hidden=ranks.rank() > 0)
 
 
 def quiet_libraries() -> None:

@@ -1,0 +1,25 @@
+"""Progress bars that suit both a terminal and a job's log file."""
+
+import sys
+
+from tqdm import tqdm
+
+
+def progress_bar(
+    name: str, total: int | None, initial: int = 0, unit: str = "step", hidden: bool = False
+) -> tqdm:
+    """A bar that appears once work has taken a second, and updates a log file twice a minute."""
+    terminal = sys.stderr.isatty()
+    pause_s = 0.2 if terminal else 30.0
+    return tqdm(
+        desc=name,
+        total=total,
+        initial=initial,
+        unit=unit,
+        leave=False,
+        delay=max(1.0, pause_s),
+        mininterval=pause_s,
+        maxinterval=pause_s,
+        disable=hidden,
+        bar_format=None if terminal else "{desc}: {n_fmt}/{total_fmt} [{elapsed}<{remaining}]\n",
+    )
