@@ -1,6 +1,7 @@
 """UWB environment identification: IIns-VAE, minimax risk classifiers, and range correction."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from aoa_lightning.datamodules.uwb import CIRDataModule
 from aoa_lightning.learners.uwb.heads import Columns
@@ -12,6 +13,8 @@ from aoa_lightning.studies.uwb.finetune import TransferOptions, finetune
 from aoa_lightning.studies.uwb.options import Options
 
 
+# The classical fits are many and small, and NumPy's and SciPy's BLAS threads would only contend.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def run(run: Run, data: CIRDataModule, options: Options) -> Results:
     """Compare the methods on unseen links, run the transfer scenarios, and save the default."""
     bench = Bench(run, data, options)
