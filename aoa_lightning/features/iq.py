@@ -22,19 +22,20 @@ def iq_statistics(iq: Any, xp: Any) -> Any:
     Amplitudes should be near one; the phase difference is to the next antenna, cyclically.
     """
     steps = iq.shape[-1]
-    envelope = abs(iq)
-    power = envelope**2
+    i, q = xp.stack([iq.real, iq.imag])  # contiguous, which is several times quicker
+    power = i * i + q * q
+    envelope = xp.sqrt(power)
     mean_power = power.mean(-1) + _TINY
-    crossings = (iq.real[..., 1:] * iq.real[..., :-1] < 0).sum(-1) / (steps - 1)
+    crossings = (i[..., 1:] * i[..., :-1] < 0).sum(-1) / (steps - 1)
     lag1 = abs((iq[..., 1:] * iq[..., :-1].conj()).mean(-1)) / mean_power
     blocks = power[..., : steps - steps % BLOCKS].reshape(*iq.shape[:2], BLOCKS, -1).mean(-1)
     variation = _moments(blocks / mean_power[..., None])[1]
-    product = xp.roll(iq, -1, 1) * iq.conj()
-    resultant = (product / (abs(product) + _TINY)).mean(-1)
+    unit = iq * (1 / (envelope + _TINY))
+    resultant = (xp.roll(unit, -1, 1) * unit.conj()).mean(-1)
     phase_std = xp.sqrt(-2 * xp.log(abs(resultant).clip(1e-6, 1)))
-    i_mean, i_std, _, i_kurtosis = _moments(iq.real)
-    q_mean, q_std, _, q_kurtosis = _moments(iq.imag)
-    correlation = ((iq.real * iq.imag).mean(-1) - i_mean * q_mean) / (i_std * q_std + _TINY)
+    i_mean, i_std, _, i_kurtosis = _moments(i)
+    q_mean, q_std, _, q_kurtosis = _moments(q)
+    correlation = ((i * q).mean(-1) - i_mean * q_mean) / (i_std * q_std + _TINY)
     columns = [
         *(crossings, lag1, variation),
         *_spectral(iq, xp),
@@ -59,9 +60,10 @@ def _moments(values: Any) -> tuple[Any, Any, Any, Any]:
 def _spectral(iq: Any, xp: Any) -> tuple[Any, Any, Any, Any]:
     """Centroid and spread in cycles a sample; flatness and entropy from 0 to 1."""
     steps = iq.shape[-1]
-    spectrum = abs(xp.fft.fftshift(xp.fft.fft(iq), -1)) ** 2 + _TINY
+    bins = xp.fft.fft(iq)
+    spectrum = (bins * bins.conj()).real + _TINY
     share = spectrum / spectrum.sum(-1)[..., None]
-    frequency = (xp.ones_like(share[0, 0]).cumsum(0) - 1 - steps // 2) / steps
+    frequency = xp.fft.ifftshift(xp.ones_like(share[0, 0]).cumsum(0) - 1 - steps // 2) / steps
     centroid = (share * frequency).sum(-1)
     spread = (share * (frequency - centroid[..., None]) ** 2).sum(-1) ** 0.5
     logarithm = xp.log(share + _TINY)

@@ -4,8 +4,9 @@ Mirror images give the paths with up to two reflections, and fixed scatterers ad
 A path loses `WALL_LOSS_DB` at every wall that it passes through.
 """
 
+import math
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -35,10 +36,12 @@ class Surface(NamedTuple):
         before, after = (point @ self.normal - self.offset_m for point in (start_m, end_m))
         crosses = before * after < -1e-9
         share = before / np.where(crosses, before - after, 1.0)
-        point_m = start_m + share[..., None] * (end_m - start_m)
+        # Coordinates first: NumPy is slow along an axis of three.
+        starts_m, ends_m = np.atleast_2d(start_m).T, np.atleast_2d(end_m).T
+        point_m = (starts_m + share * np.subtract(ends_m, starts_m, order="C")).T
         if self.is_wall:
             along_m = point_m[..., 0] * self.normal[1] - point_m[..., 1] * self.normal[0]
-            crosses &= (np.abs(along_m) < WALL_WIDTH_M / 2) & (point_m[..., 2] < WALL_HEIGHT_M)
+            crosses = crosses & (np.abs(along_m) < WALL_WIDTH_M / 2) & (point_m[..., 2] < WALL_HEIGHT_M)
         return point_m, crosses
 
 
@@ -85,13 +88,16 @@ def _specular(receivers_m: np.ndarray, blockers: list[Surface]) -> Iterator[_Pat
         images_m = [JAMMER_M]
         for surface in bounces:
             images_m.append(surface.mirror(images_m[-1]))
-        gain = 1 / np.linalg.norm(receivers_m - images_m[-1], axis=1)
-        end_m = receivers_m
+        reached, corners_m = np.arange(len(receivers_m)), [receivers_m]
         for surface, image_m in zip(bounces[::-1], images_m[:0:-1], strict=True):
-            point_m, crosses = surface.hit(image_m, end_m)
-            gain = gain * crosses * surface.reflection * _passage(point_m, end_m, blockers)
-            end_m = point_m
-        yield images_m[-1], 0.0, gain * _passage(JAMMER_M, end_m, blockers)
+            point_m, crosses = surface.hit(image_m, corners_m[-1])
+            reached = reached[crosses]
+            corners_m = [corner_m.compress(crosses, 0) for corner_m in (*corners_m, point_m)]
+        factors = [surface.reflection for surface in bounces]
+        factors += [_passage(start, end, blockers) for end, start in pairwise([*corners_m, JAMMER_M])]
+        gain = np.zeros(len(receivers_m))
+        gain[reached] = math.prod(factors) / np.linalg.norm(corners_m[0] - images_m[-1], axis=1)
+        yield images_m[-1], 0.0, gain
 
 
 def _scattered(
@@ -105,5 +111,5 @@ def _scattered(
 
 
 def _passage(start_m: np.ndarray, end_m: np.ndarray, blockers: list[Surface]) -> np.ndarray:
-    crossings = np.sum([wall.hit(start_m, end_m)[1] for wall in blockers], axis=0)
-    return 10 ** (-WALL_LOSS_DB * crossings / 20)
+    crossings = sum(wall.hit(start_m, end_m)[1] for wall in blockers)
+    return (10 ** (-WALL_LOSS_DB * np.arange(len(blockers) + 1) / 20))[crossings]

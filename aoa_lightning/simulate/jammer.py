@@ -1,11 +1,12 @@
 """The jammer campaign: a 2×2 array at GPS L1 circles on four grids, behind one to four walls."""
 
+import math
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.constants import speed_of_light
+from scipy.spatial.distance import cdist
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.snapshots import GPS_L1_HZ, LARGEST_BYTES, SQUARE_M, Labels, joined
@@ -103,21 +104,30 @@ def _channel(paths: hall.Paths, rows: np.ndarray, receivers_m: np.ndarray, bins:
     """Frequency responses ``[rows, 4, bins]``.
 
     The carrier's phase follows each element's own path length; the delay is the array centre's.
+    A bin's frequency is a coarse step plus a fine one, so its phase is a product of two, and
+    each path needs few sines.
     """
+    reach = paths.gains[rows].any(0)
     elements_m = receivers_m[rows, None] + (SQUARE_M - np.mean(SQUARE_M, axis=0))
-    offsets_m = elements_m[:, :, None] - paths.sources_m
-    delays_s = (
-        paths.lead_m + np.sqrt(np.einsum("...k,...k", offsets_m, offsets_m))
-    ) / speed_of_light
-    baseband_hz = np.fft.fftfreq(bins, 1 / SAMPLE_RATE_HZ).astype(np.float32)
-    at_carrier = paths.gains[rows, None].astype(np.float32) * _lag(GPS_L1_HZ * delays_s % 1)
-    return at_carrier @ _lag(delays_s.mean(1, dtype=np.float32)[..., None] * baseband_hz)
+    lengths_m = paths.lead_m[reach] + cdist(elements_m.reshape(-1, 3), paths.sources_m[reach])
+    delays_s = lengths_m.reshape(len(rows), 4, -1) / speed_of_light
+    cycles = GPS_L1_HZ * delays_s
+    gains = paths.gains[rows][:, None, reach].astype(np.float32)
+    at_carrier = gains * _lag(cycles - np.floor(cycles))
+    per_bin = (delays_s.mean(1, keepdims=True) * SAMPLE_RATE_HZ / bins).astype(np.float32)
+    stride = math.isqrt(3 * bins)
+    coarse = _lag(per_bin * (np.arange(0, bins, stride, dtype=np.float32)[:, None] - bins // 2))
+    fine = _lag(per_bin * np.arange(stride, dtype=np.float32)[:, None])
+    shifted = (at_carrier[:, :, None] * coarse[:, None]).reshape(len(rows), -1, reach.sum())
+    return np.fft.ifftshift((shifted @ fine.mT).reshape(len(rows), 4, -1)[..., :bins], -1)
 
 
-def _lag(cycles: ArrayLike) -> np.ndarray:
+def _lag(cycles: np.ndarray) -> np.ndarray:
     """``exp(−2jπ cycles)``; single-precision sines are many times quicker."""
-    phase = (-2 * np.pi * np.asarray(cycles)).astype(np.float32)
-    return np.stack([np.cos(phase), np.sin(phase)], axis=-1).view(np.complex64)[..., 0]
+    phase = (-2 * np.pi * cycles).astype(np.float32, copy=False)
+    lag = np.empty(phase.shape, np.complex64)
+    lag.real, lag.imag = np.cos(phase), np.sin(phase)
+    return lag
 
 
 def _receive(channel: np.ndarray, campaign: Campaign, rng: np.random.Generator) -> np.ndarray:
