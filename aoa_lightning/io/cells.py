@@ -1,5 +1,6 @@
 """The cells of a table below its header, read as text or as numbers."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -7,13 +8,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from aoa_lightning.errors import InputError
+from aoa_lightning.io.decimals import COMMA, POINT, read_decimals
+from aoa_lightning.io.grid import Grid
+from aoa_lightning.threads import in_threads
 
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
 _LONGEST_TEXT = 1000  # every string of an array takes the room of the longest
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
+_CELLS_PER_BLOCK = 1 << 16
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -38,22 +42,27 @@ class Table:
     Attributes:
         source: The file, and the sheet of a workbook, as messages name it.
         columns: The header, as written.
-        cells: [rows, columns] strings; None where a line ends early.
-        lines: [rows] line numbers in the file, from 1.
-        separator: The field separator; empty for a workbook.
+        places: Each column's place in a row of the grid.
+        grid: The rows below the header.
+        separator: The field separator; empty for a workbook, whose rows may end early.
     """
 
     source: str
     columns: tuple[str, ...]
-    cells: np.ndarray
-    lines: np.ndarray
+    places: tuple[int, ...]
+    grid: Grid
     separator: str
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.grid)
 
     def __contains__(self, name: str) -> bool:
         return fold(name) in self._indices
+
+    @property
+    def lines(self) -> np.ndarray:
+        """[rows] line numbers in the file, from 1."""
+        return self.grid.lines
 
     def find(self, *names: str) -> str | None:
         """The first of these names that is a column."""
@@ -61,32 +70,52 @@ class Table:
 
     def text(self, name: str, *, allow_blank: bool = False) -> np.ndarray:
         """One column as [rows] strings, without surrounding space. ``007`` stays ``007``."""
-        cells = self._select([name])[:, 0]
-        if len(longest := max(cells, key=len)) > _LONGEST_TEXT:
-            problem = f"has over {_LONGEST_TEXT} characters; shorten it"
-            raise self.error(cells.tolist().index(longest), name, problem)
-        values = np.array([unicodedata.normalize("NFC", cell).strip() for cell in cells])
-        if not allow_blank and (values == "").any():
-            raise self.error(int(np.argmax(values == "")), name, "is empty; fill it in")
-        return values
+        index, texts = self.categories(name, allow_blank=allow_blank)
+        return np.array(texts)[index]
 
-    def numbers(self, names: str | Sequence[str], *, allow_blank: bool = False) -> np.ndarray:
+    def categories(self, name: str, *, allow_blank: bool = False) -> tuple[np.ndarray, list[str]]:
+        """`text` as [rows] indices into a shorter list, which is in the order of appearance."""
+        index, cells = self.grid.distinct(*self.grid.spans(self._complete([name])))
+        texts = [unicodedata.normalize("NFC", cell).strip() for cell in cells]
+        if len(longest := max(texts, key=len)) > _LONGEST_TEXT:
+            problem = f"has over {_LONGEST_TEXT} characters; shorten it"
+            raise self.error(int(np.argmax(index == texts.index(longest))), name, problem)
+        if not allow_blank and "" in texts:
+            raise self.error(int(np.argmax(index == texts.index(""))), name, "is empty; fill it in")
+        return index, texts
+
+    def numbers(
+        self, names: str | Sequence[str], *, allow_blank: bool = False, compact: bool = False
+    ) -> np.ndarray:
         """Finite float64 values: [rows] for one name, [rows, len(names)] for a list.
 
         With ``allow_blank``, an empty cell, ``NaN``, ``n/a`` or the like gives NaN.
+        With ``compact`` they are float32 if that loses nothing.
         """
         if isinstance(names, str):
-            return self.numbers([names], allow_blank=allow_blank)[:, 0]
-        cells = self._select(names)
-        codes, distinct = pd.factorize(cells.ravel())
-        values = np.empty(len(distinct))
-        for code, cell in enumerate(distinct):
+            return self.numbers([names], allow_blank=allow_blank, compact=compact)[:, 0]
+        places, lossy = self._complete(names), []
+        values = np.empty((len(self), len(names)), np.float32 if compact else float)
+
+        def fill(rows: slice) -> InputError | None:
+            if lossy:
+                return None
             try:
-                values[code] = self._number(_plain(cell), allow_blank)
-            except ValueError as problem:
-                row, column = divmod(int(np.argmax(codes == code)), len(names))
-                raise self.error(row, names[column], str(problem)) from None
-        return values[codes].reshape(cells.shape)
+                block = self._numbers(rows, names, places, allow_blank)
+            except InputError as error:
+                return error
+            with np.errstate(over="ignore"):
+                values[rows] = block
+            if compact and (np.abs(values[rows] - block) > 0).any():
+                lossy.append(rows)
+            return None
+
+        errors = in_threads(fill, self._blocks(len(names)))
+        if lossy:
+            return self.numbers(names, allow_blank=allow_blank)
+        for error in filter(None, errors):  # the first in the file, whichever thread found it
+            raise error
+        return values
 
     def integers(self, name: str) -> np.ndarray:
         """One column of whole numbers, as [rows] int64. ``12.0`` counts as 12."""
@@ -97,11 +126,28 @@ class Table:
             raise self.error(int(np.argmax(wrong)), name, problem)
         return values.astype(np.int64)
 
+    def without_numbers(self, names: Sequence[str]) -> dict[str, list[str]]:
+        """The distinct filled cells of those columns in which no plain number stands."""
+        places = np.array([self.places[self._indices[fold(name)][-1]] for name in names], int)
+        left, filled = np.arange(len(names)), np.zeros(len(names), bool)
+        for rows in self._blocks(len(names)):
+            if len(left):
+                starts, lengths = self.grid[rows].spans(places[left])
+                filled[left] |= lengths.reshape(-1, len(left)).any(axis=0)
+                values = read_decimals(self.grid.codes, starts, lengths).values
+                left = left[np.isnan(values).reshape(-1, len(left)).all(axis=0)]
+        cells = {
+            names[own]: self.grid.distinct(*self.grid.spans(places[[own]]))[1]
+            for own in left[filled[left]]
+        }
+        return {name: [c.strip() for c in own if c.strip()] for name, own in cells.items()}
+
     def error(self, row: int, name: str, problem: str) -> InputError:
         """An error that names a cell's file, line, column and value, followed by ``problem``."""
         column = self._index(name)
-        place = f"{self.source}, line {self.lines[row]}, column {self.columns[column]!r}"
-        return InputError(f"{place}: {self.cells[row, column][:60]!r} {problem}")
+        [cell] = self.grid.distinct(*self.grid[[row]].spans([self.places[column]]))[1]
+        place = f"{self.source}, line {self.lines[row]}, column {self.columns[column][:60]!r}"
+        return InputError(f"{place}: {cell.lstrip(' ')[:60]!r} {problem}")
 
     @cached_property
     def _indices(self) -> dict[str, list[int]]:
@@ -118,39 +164,84 @@ class Table:
             raise InputError(f"{self.source} has {len(found)} columns named {name!r}; keep one")
         return found[0]
 
-    def _select(self, names: Sequence[str]) -> np.ndarray:
+    def _complete(self, names: Sequence[str]) -> np.ndarray:
+        """The places of these columns, which every line must reach."""
         indices = [self._index(name) for name in names]
-        if indices and (short := pd.isna(self.cells[:, max(indices)])).any():
+        last = max(indices, default=0)
+        if indices and self.separator and (short := self.grid.counts <= self.places[last]).any():
             raise InputError(
                 f"{self.source}, line {self.lines[np.argmax(short)]}: the line ends before column "
-                f"{self.columns[max(indices)]!r}; complete or delete it"
+                f"{self.columns[last][:60]!r}; complete or delete it"
             )
-        return self.cells[:, indices]
+        return np.array([self.places[index] for index in indices], int)
+
+    def _blocks(self, width: int) -> list[slice]:
+        step = max(1, _CELLS_PER_BLOCK // max(width, 1))
+        return [slice(start, start + step) for start in range(0, len(self), step)]
+
+    def _numbers(
+        self, rows: slice, names: Sequence[str], places: np.ndarray, allow_blank: bool
+    ) -> np.ndarray:
+        """Plain numbers are read all at once, and each other spelling by `_number`."""
+        grid = self.grid[rows]
+        starts, lengths = grid.spans(places)
+        values, mark, doubtful = read_decimals(grid.codes, starts, lengths)
+        if doubtful.any():
+            values[doubtful & (mark != self._decimal_mark)] = np.nan
+        others = np.flatnonzero(np.isnan(values) & (lengths >= allow_blank))
+        index, cells = grid.distinct(starts[others], lengths[others])
+        found = np.empty(len(cells))
+        for own, cell in enumerate(cells):
+            try:
+                found[own] = self._number(_plain(cell), allow_blank)
+            except ValueError as problem:
+                row, column = divmod(int(others[np.argmax(index == own)]), len(names))
+                raise self.error(rows.start + row, names[column], str(problem)) from None
+        values[others] = found[index]
+        return values.reshape(len(grid), len(names))
 
     def _number(self, cell: str, allow_blank: bool) -> float:
         if allow_blank and cell in _BLANKS:
-            return np.nan
+            return math.nan
         if not _NUMBER.fullmatch(cell):
             raise ValueError("is not a number; write it plainly, with no unit or thousands mark")
-        if _MAYBE_THOUSANDS.fullmatch(cell) and ("," in cell) != (self._decimal_mark == ","):
+        if _MAYBE_THOUSANDS.fullmatch(cell) and chr(self._decimal_mark) not in cell:
             raise ValueError("may hold a thousands mark; use none, and one kind of decimal mark")
-        value = float(cell.replace(",", "."))
-        if not np.isfinite(value):
+        if not math.isfinite(value := float(cell.replace(",", "."))):
             raise ValueError("is too large; correct it")
         return value
 
     @cached_property
-    def _decimal_mark(self) -> str:
+    def _decimal_mark(self) -> int:
         """Decides how ``1,234`` and ``1.234`` read, from the numbers that leave no doubt."""
-        fractions = [
-            _plain(cell)
-            for cell in pd.unique(self.cells.ravel())
-            if cell and ("," in cell or "." in cell) and is_number(cell)
-        ]
-        certain = [cell for cell in fractions if not _MAYBE_THOUSANDS.fullmatch(cell)]
-        if not certain and self.separator in (";", "\t"):
-            certain = fractions
-        return "," if certain and all("," in cell for cell in certain) else "."
+        if COMMA not in self.grid.text or (self.separator in ("", ",") and not self.grid.quoted):
+            return POINT
+        seen: set[tuple[int, bool]] = set()
+        for rows in self._blocks(len(self.places)):
+            seen |= _marks(self.grid[rows], self.places)
+            if (POINT, False) in seen:
+                return POINT
+            if (COMMA, False) in seen and POINT not in self.grid.text:
+                return COMMA
+        habit = self.separator in (";", "\t") and seen == {(COMMA, True)}
+        return COMMA if habit or (COMMA, False) in seen else POINT
+
+
+def _marks(grid: Grid, places: Sequence[int]) -> set[tuple[int, bool]]:
+    """The decimal marks of the grid's numbers, and whether each could be a thousands mark."""
+    starts, lengths = grid.spans(list(places))
+    values, mark, doubtful = read_decimals(grid.codes, starts, lengths)
+    other = np.isnan(values)
+    seen = {
+        (own, doubt)
+        for own in (POINT, COMMA)
+        for doubt in (False, True)
+        if ((mark == own) & (doubtful == doubt) & ~other).any()
+    }
+    for cell in map(_plain, grid.distinct(starts[other], lengths[other])[1]):
+        if ("," in cell or "." in cell) and _NUMBER.fullmatch(cell):
+            seen.add((COMMA if "," in cell else POINT, bool(_MAYBE_THOUSANDS.fullmatch(cell))))
+    return seen
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

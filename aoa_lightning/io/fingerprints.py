@@ -4,16 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import compress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.cells import Table, fold, is_number, listed
-from aoa_lightning.io.scans import NO_FLOOR, NOT_HEARD_DBM, Scans, unplaced
-from aoa_lightning.io.tables import read_table
+from aoa_lightning.io.scans import NO_FLOOR, NOT_HEARD_DBM, WEAKEST_DBM, Scans, unplaced
+from aoa_lightning.io.tables import MissingColumn, read_table
 
 Unit = Literal["dbm", "linear"]
 
@@ -29,6 +29,7 @@ _NOT_A_LEVEL = re.compile(
     r"relativeposition|height|altitude|heading|orientation|direction|time(stamp)?|date|day|year"
 )
 _MOST_ZEROS = 0.05
+_CELLS_FOR_UNIT = 1 << 20
 
 
 class NoAccessPoints(InputError):
@@ -74,22 +75,19 @@ def read_survey(path: Path, conventions: Conventions) -> Survey:
     try:
         required = [conventions.names("x"), conventions.names("y"), *given]
         table = read_table(path, required, sheet=conventions.sheet)
-    except InputError as error:
-        if "needs a column" in str(error):
-            remedy = "name the columns with --data.x, --data.y, --data.floor and --data.period"
-            raise InputError(f"{error}; {remedy}") from None
-        raise
+    except MissingColumn as error:
+        remedy = "name the columns with --data.x, --data.y, --data.floor and --data.period"
+        raise InputError(f"{error}; {remedy}") from None
     x, y, floor, period = (table.find(*conventions.names(role)) for role in _USUAL_NAMES)
     used = {fold(name) for name in (x, y, floor, period) if name}
     others = [name for name in table.columns if fold(name) not in used]
     names = _level_columns(table, others, conventions)
-    values = table.numbers(names, allow_blank=True)
-    unit = conventions.unit or _unit(values, conventions)
+    values = table.numbers(names, allow_blank=True, compact=True)
+    unit = conventions.unit or _unit(values[:: values.size // _CELLS_FOR_UNIT + 1], conventions)
     if unit == "dbm" and conventions.access_points is None:
-        # A column that is never negative holds something else, unless it is all "not heard".
-        marked = np.isin(values, _markers(conventions, unit)) | np.isnan(values)
-        level = (values < 0).any(axis=0) | marked.all(axis=0)
-        names, values = [n for n, keep in zip(names, level, strict=True) if keep], values[:, level]
+        level = _hold_dbm(values, conventions)
+        if not level.all():
+            names, values = list(compress(names, level)), values.compress(level, axis=1)
     if len(names) < 2:
         raise NoAccessPoints(
             f"{table.source} needs a column of levels for each of two or more access points; it "
@@ -111,29 +109,27 @@ def read_scans(path: Path, conventions: Conventions, known: Sequence[str], unit:
     """The ``known`` access points' columns of a table of scans to locate."""
     try:
         table = read_table(path, [tuple(known)], sheet=conventions.sheet)
-    except InputError as error:
-        if "needs a column" not in str(error):
-            raise
+    except MissingColumn:
         table = read_table(path, sheet=conventions.sheet)
         if all(map(is_number, table.columns)):
             raise InputError(f"{path} has no header; name its access points in one") from None
     names = [name for name in known if name in table]
-    values = table.numbers(names, allow_blank=True)
+    values = table.numbers(names, allow_blank=True, compact=True)
     return unplaced(_decibels(table, names, values, unit, conventions), names)
 
 
 def label(text: str) -> str:
     """A floor's or period's name in one spelling, so that ``1``, ``01`` and ``1,0`` are equal."""
     name = fold(text).replace("−", "-")
-    if whole := re.fullmatch(r"([+-]?\d+)([.,]0*)?", name):
+    if whole := re.fullmatch(r"([+-]?\d{1,1000})([.,]0*)?", name):
         return str(int(whole[1]))
     return name.replace(",", ".") if is_number(name) else name
 
 
 def _labels(table: Table, name: str) -> tuple[np.ndarray, dict[str, str]]:
     """Each row's `label`, and the first spelling of each label that is no number."""
-    index, texts = pd.factorize(table.text(name))
-    spellings = {label(text): str(text) for text in texts[::-1] if not is_number(text)}
+    index, texts = table.categories(name)
+    spellings = {label(text): text for text in texts[::-1] if not is_number(text)}
     return np.array([label(text) for text in texts])[index], spellings
 
 
@@ -148,20 +144,22 @@ def _level_columns(table: Table, names: list[str], conventions: Conventions) -> 
             )
         ]
     usual = {name for choices in _USUAL_NAMES.values() for name in choices}
-    cells = dict(zip(table.columns, table.cells.T, strict=True))
-    return [
-        name
-        for name in names
-        if fold(name) not in usual
-        and not _NOT_A_LEVEL.fullmatch(fold(name))
-        and not _is_text(cells[name])
-    ]
+    names = [n for n in names if fold(n) not in usual and not _NOT_A_LEVEL.fullmatch(fold(n))]
+    texts = {name for name, cells in table.without_numbers(names).items() if _are_words(cells)}
+    return [name for name in names if name not in texts]
 
 
-def _is_text(cells: np.ndarray) -> bool:
-    """Whether a column has words and no number. ``-60 dBm`` is a number, badly written."""
-    filled = [cell.strip() for cell in pd.unique(cells) if cell and cell.strip()]
-    return bool(filled) and not any(is_number(c) or re.match(r"[-−(]\d", c) for c in filled)
+def _are_words(cells: list[str]) -> bool:
+    """Whether there are words and no number. ``-60 dBm`` is a number, badly written."""
+    return bool(cells) and not any(is_number(c) or re.match(r"[-−(]\d", c) for c in cells)
+
+
+def _hold_dbm(values: np.ndarray, conventions: Conventions) -> np.ndarray:
+    """A column that is never negative holds something else, unless it is all "not heard"."""
+    level = np.fmin.reduce(values, axis=0) < 0
+    others = values.compress(~level, axis=1)
+    level[~level] = (np.isin(others, _markers(conventions, "dbm")) | np.isnan(others)).all(axis=0)
+    return level
 
 
 def _markers(conventions: Conventions, unit: Unit) -> Sequence[float]:
@@ -183,15 +181,19 @@ def _unit(values: np.ndarray, conventions: Conventions) -> Unit:
 def _decibels(
     table: Table, names: Sequence[str], values: np.ndarray, unit: Unit, conventions: Conventions
 ) -> np.ndarray:
-    values = np.where(np.isin(values, _markers(conventions, unit)), np.nan, values)
+    """Float32 levels. Overwrites ``values``."""
+    for marker in _markers(conventions, unit):
+        np.putmask(values, values == np.float64(marker), np.nan)
     if unit == "linear":
-        return (10 * np.log10(np.where(values > 0, values, np.nan))).astype(np.float32)
-    wrong = (values > 0) | (values < -1000)
+        return (10 * np.log10(np.where(values > 0, values, np.nan), dtype=float)).astype(np.float32)
+    if not ((values >= 0).any() or (values < WEAKEST_DBM).any()):
+        return values.astype(np.float32, copy=False)
+    wrong = (values > 0) | (values < WEAKEST_DBM)
     zeros = values == 0
     if conventions.not_heard is None and zeros.sum() > _MOST_ZEROS * np.isfinite(values).sum():
         wrong |= zeros
     if wrong.any():
-        row, column = np.argwhere(wrong)[0]
+        row, column = divmod(int(wrong.argmax()), len(names))
         raise table.error(
             row,
             names[column],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from aoa_lightning.io.digest import digest
 NO_FLOOR = ""
 NOT_HEARD_DBM = 100.0
 """What the UJI data sets, and many after them, write for an access point that is not heard."""
+WEAKEST_DBM = -1000.0
+_SCANS_PER_BLOCK = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,27 +50,33 @@ class Scans:
         if names == self.access_points:
             return self
         own = {name: column for column, name in enumerate(self.access_points)}
-        shared = [column for column, name in enumerate(names) if name in own]
-        rss_db = np.full((len(self), len(names)), np.nan, np.float32)
-        rss_db[:, shared] = self.rss_db[:, [own[names[column]] for column in shared]]
+        columns = np.array([own.get(name, -1) for name in names], int)
+        if own:
+            rss_db = self.rss_db.take(columns, axis=1).astype(np.float32, copy=False)
+        else:
+            rss_db = np.empty((len(self), len(names)), np.float32)
+        rss_db[:, columns < 0] = np.nan
         return replace(self, rss_db=rss_db, access_points=names)
 
     def places(self, block_m: float = 0.0) -> np.ndarray:
         """[scans] indices from 0, equal for scans at one position (or in one block) and floor."""
         cell = np.floor(self.position_m / block_m) if block_m else self.position_m
         floor = np.unique(self.floor, return_inverse=True)[1]
-        return np.unique(np.column_stack([floor, cell]), axis=0, return_inverse=True)[1]
+        return unique_rows(np.column_stack([floor, cell]))[1]
 
     def digest(self) -> str:
         """Digest of the content."""
-        numbers = [xxhash.xxh3_64_hexdigest(a.tobytes()) for a in (self.rss_db, self.position_m)]
+        numbers = [xxhash.xxh3_64_hexdigest(a.ravel().data) for a in (self.rss_db, self.position_m)]
         return digest(numbers, self.access_points, self.floor.tolist())
 
     def identity(self) -> str:
         """Digest that ignores the order of scans and columns, and access points never heard."""
-        own = self.aligned(heard_access_points([self]))
-        rows = np.hstack([np.nan_to_num(own.rss_db, nan=np.inf), own.position_m])
-        return digest(sorted(xxhash.xxh3_64_intdigest(row.tobytes()) for row in rows))
+        names, hashes = heard_access_points([self]), []
+        for start in range(0, len(self), _SCANS_PER_BLOCK):
+            own = self[start : start + _SCANS_PER_BLOCK].aligned(names)
+            rows = np.hstack([np.fmin(own.rss_db, np.inf), own.position_m])
+            hashes += [xxhash.xxh3_64_intdigest(row.tobytes()) for row in rows]
+        return digest(sorted(hashes))
 
 
 class Period(NamedTuple):
@@ -87,14 +96,27 @@ def unplaced(rss_db: np.ndarray, access_points: Sequence[str]) -> Scans:
 
 def heard_access_points(parts: Iterable[Scans]) -> tuple[str, ...]:
     """The access points that any of these scans hears, sorted by name."""
-    return tuple(
-        sorted({s.access_points[i] for s in parts for i in np.flatnonzero(s.heard.any(axis=0))})
-    )
+    names: set[str] = set()
+    for part in parts:
+        strongest = np.fmax.reduce(part.rss_db, axis=0, initial=np.nan)
+        names.update(compress(part.access_points, ~np.isnan(strongest)))
+    return tuple(sorted(names))
+
+
+def unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """``np.unique(rows, axis=0, return_inverse=True)``, in a fifth of its time."""
+    order = np.lexsort(rows.T[::-1])
+    ordered, new, index = rows[order], np.ones(len(rows), bool), np.empty(len(rows), int)
+    new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    index[order] = new.cumsum() - 1
+    return ordered[new], index
 
 
 def join(parts: Sequence[Scans]) -> Scans:
     """All these scans in order, over the access points that they hear."""
     names = heard_access_points(parts)
+    if len(parts) == 1:
+        return parts[0].aligned(names)
     return Scans(
         np.concatenate([part.aligned(names).rss_db for part in parts]),
         names,

@@ -1,33 +1,30 @@
 """Users' CSV and Excel tables, as people and spreadsheets save them."""
 
-import csv
-import sys
-import warnings
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.cells import Table, fold, is_number, listed
+from aoa_lightning.io.grid import Grid, Row, csv_rows, read_text, refuse_large, split, written
 
 __all__ = ["Table", "fold", "read_table"]
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
-MOST_BYTES, MOST_CELLS = 10**9, 2 * 10**8
 _SEPARATORS = ",;\t|"
-_HEADER_WITHIN_ROWS = 30
+_HEADER_WITHIN_ROWS, _HEADER_WITHIN_BYTES = 30, 1 << 22
 _TOTALS = frozenset({"total", "totals", "sum", "grand total", "average", "mean"})
-_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, SyntaxError, ValueError)
 
-_Row = tuple[int, list[str]]
 _Wanted = list[tuple[str, ...]]
+
+
+class MissingColumn(InputError):
+    """A table lacks a column that was required."""
 
 
 class _Header(NamedTuple):
@@ -55,100 +52,66 @@ def read_table(
     Raises:
         InputError: Naming the file, the line and the remedy.
     """
-    path = Path(path)
+    path, source = Path(path), str(Path(path))
     wanted = [(names,) if isinstance(names, str) else names for names in required]
     if not path.is_file():
         raise InputError(f"{path} is not a file; give the path of a CSV or Excel table")
     if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{path}: {path.suffix} files cannot be read; save it as .xlsx or CSV")
-    _refuse_large(path, path.stat().st_size)
+    refuse_large(path, path.stat().st_size)
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return _read_workbook(path, wanted, sheet)
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            top = list(islice(file, _HEADER_WITHIN_ROWS))
-            headers = {mark: _find_header(_split(top, mark), wanted) for mark in _SEPARATORS}
-            separator = max(headers, key=lambda mark: headers[mark][:3])
-            file.seek(0)
-            rows = _split(file, separator, strict=True)
-            return _table(str(path), rows, headers[separator], wanted, separator)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8' or .xlsx") from None
-    except csv.Error as error:
-        raise InputError(f"{path}, {error}; look for a stray quote mark") from None
+    with path.open("rb") as file:
+        text = read_text(source, file)
+    top = text[:_HEADER_WITHIN_BYTES].decode(errors="ignore").encode()  # ends on a whole letter
+    headers = {mark: _find_header(csv_rows(top, mark), wanted) for mark in _SEPARATORS}
+    separator = max(headers, key=lambda mark: headers[mark][:3])
+    return _table(source, split(source, text, separator), headers[separator], wanted, separator)
 
 
-def _refuse_large(path: Path, size: int) -> None:
-    if size > MOST_BYTES:
-        raise InputError(f"{path} holds over {MOST_BYTES / 1e9:g} GB; split it into several tables")
-
-
-def _split(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[_Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise csv.Error(f"line {line}: {error}") from None
+def read_headless(source: str, file: IO[bytes]) -> Table:
+    """A text table with no header. Its first row sets the columns, named "1", "2" and so on."""
+    text = read_text(source, file)
+    separator = next((mark for mark in ";\t" if mark.encode() in text), ",")
+    if not len(grid := split(source, text, separator)):
+        raise InputError(f"{source} is empty; add the data")
+    width = max(place for place, cell in enumerate(grid.cells(0), start=1) if cell.strip())
+    header = _Header(0, 0, 0, [str(number) for number in range(1, width + 1)])
+    return _table(source, grid, header, [], separator)
 
 
 def _read_workbook(path: Path, wanted: _Wanted, sheet: str | None) -> Table:
-    sheets = _sheets(path)
-    names = [name for name in sheets if sheet is None or fold(name) == fold(sheet)]
-    if not names:
-        raise InputError(f"{path} has no sheet {sheet!r}; it has {listed(list(sheets))}")
-    headers = {name: _find_header(sheets[name], wanted) for name in names}
-    best = max(names, key=lambda name: headers[name][:2])
-    rivals = [
-        name
-        for name, header in headers.items()
-        if header.found == len(wanted) and (wanted or header.words == headers[best].words > 0)
-    ]
-    if len(rivals) > 1:
-        raise InputError(f"{path} has tables on sheets {listed(rivals)}; save each as its own file")
-    return _table(f"{path} (sheet {best!r})", sheets[best], headers[best], wanted, "")
+    from aoa_lightning.io.workbook import open_sheets
+
+    with open_sheets(path) as sheets:
+        names = [name for name in sheets if sheet is None or fold(name) == fold(sheet)]
+        if not names:
+            raise InputError(f"{path} has no sheet {sheet!r}; it has {listed(list(sheets))}")
+        headers = {name: _find_header(sheets[name](), wanted) for name in names}
+        best = max(names, key=lambda name: headers[name][:2])
+        rivals = [
+            name
+            for name, header in headers.items()
+            if header.found == len(wanted) and (wanted or header.words == headers[best].words > 0)
+        ]
+        if len(rivals) > 1:
+            raise InputError(
+                f"{path} has tables on sheets {listed(rivals)}; save each as its own file"
+            )
+        source = f"{path} (sheet {best!r})"
+        grid = split(source, written(source, (cells for _, cells in sheets[best]())), ",")
+    # A sheet counts rows, and a line break in a cell starts none.
+    ends = np.flatnonzero(grid.codes[grid.edges] == ord("\n"))
+    grid = replace(grid, lines=np.searchsorted(ends, grid.first) + 1)
+    return _table(source, grid, headers[best], wanted, "")
 
 
-def _sheets(path: Path) -> dict[str, list[_Row]]:
-    import openpyxl
-
-    sheets = {}
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        try:
-            _refuse_large(path, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
-            for page in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                page.reset_dimensions()  # some exporters state them wrongly
-                sheets[page.title] = [
-                    (line, _texts(values))
-                    for line, values in enumerate(page.iter_rows(values_only=True), start=1)
-                ]
-        except InputError:
-            raise
-        except _DAMAGED as error:
-            cause = str(error).partition("\n")[0]
-            raise InputError(f"{path} is not an Excel workbook ({cause}); save it again") from None
-    return sheets
-
-
-def _texts(values: Sequence[object]) -> list[str]:
-    """A sheet's row as text. A date gains no time, and empty cells at the end are left out."""
-    texts = [
-        str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
-        for value in ("" if value is None else value for value in values)
-    ]
-    while texts and not texts[-1]:
-        texts.pop()
-    return list(map(sys.intern, texts))
-
-
-def _find_header(rows: Iterable[_Row], wanted: _Wanted) -> _Header:
+def _find_header(rows: Iterable[Row], wanted: _Wanted) -> _Header:
     """The first row that has the most wanted columns, and then the most distinct words."""
-    best = _Header(0, 0, 0, [])
+    best, folded = _Header(0, 0, 0, []), [set(map(fold, choices)) for choices in wanted]
     for line, cells in islice(rows, _HEADER_WITHIN_ROWS):
-        names = {fold(cell) for cell in cells} - {""}
-        found = sum(any(fold(name) in names for name in choices) for choices in wanted)
+        names = set(map(fold, set(cells))) - {""}
+        found = sum(not names.isdisjoint(choices) for choices in folded)
         header = _Header(found, sum(not is_number(name) for name in names), -line, cells)
         if wanted and found == len(wanted):
             return header
@@ -156,50 +119,47 @@ def _find_header(rows: Iterable[_Row], wanted: _Wanted) -> _Header:
     return best
 
 
-def _table(
-    source: str, rows: Iterable[_Row], header: _Header, wanted: _Wanted, separator: str
-) -> Table:
-    names = [cell.strip() for cell in header.cells]
-    named = [index for index, name in enumerate(names) if name]
-    if not named:
+def _table(source: str, grid: Grid, header: _Header, wanted: _Wanted, separator: str) -> Table:
+    names = {place: cell.strip() for place, cell in enumerate(header.cells) if cell.strip()}
+    if not names:
         raise InputError(f"{source} has no header; its first row must name the columns")
-    width = named[-1] + 1
-    # Unnamed columns left of the table are row numbers, as pandas and R write them.
-    gaps = [index for index in range(named[0], width) if not names[index]]
-    padding = None if separator else ""
-    lines, body = [], []
-    for line, cells in rows:
-        if line <= -header.minus_line or not any(map(str.strip, cells)):
-            continue
-        lines.append(line)
-        if len(lines) * width > MOST_CELLS:
-            raise InputError(f"{source} has over {MOST_CELLS:,} cells; split it into several")
-        body.append([*map(sys.intern, cells), *[padding] * (width - len(cells))])
-    columns = tuple(names[index] for index in named)
-    _require(source, columns, wanted)
-    if not body:
-        raise InputError(f"{source} has a header but no rows; add the data")
-    for line, row in zip(lines, body, strict=True):
-        if stray := [c for c in (*row[width:], *(row[i] for i in gaps)) if c and c.strip()]:
-            raise InputError(
-                f"{source}, line {line}: {stray[0][:60]!r} is under no column name; name its "
-                "column, or quote cells that hold the separator"
-            )
-        del row[width:]
-    _refuse_totals(source, lines[-1], body[-1])
-    cells_2d = np.array(body, dtype=object)[:, named]
-    return Table(source, columns, cells_2d, np.array(lines), separator)
-
-
-def _require(source: str, columns: Sequence[str], wanted: _Wanted) -> None:
-    present = set(map(fold, columns))
+    body = grid[grid.lines > -header.minus_line]
+    refuse_large(source, cells=len(body) * (max(names) + 1))
+    table = Table(source, tuple(names.values()), tuple(names), body, separator)
     for choices in wanted:
-        if present.isdisjoint(map(fold, choices)):
+        if table.find(*choices) is None:
             missing = " or ".join(map(repr, choices[:4]))
-            raise InputError(f"{source} needs a column {missing}; it has {listed(columns)}")
+            raise MissingColumn(
+                f"{source} needs a column {missing}; it has {listed(table.columns)}"
+            )
+    if not len(body):
+        raise InputError(f"{source} has a header but no rows; add the data")
+    _refuse_strays(table)
+    _refuse_totals(table)
+    return table
 
 
-def _refuse_totals(source: str, line: int, row: Sequence[str | None]) -> None:
-    first, *others = [cell for cell in row if cell and cell.strip()]
+def _refuse_strays(table: Table) -> None:
+    """Unnamed columns left of the table are row numbers, as pandas and R write them."""
+    grid, named, width = table.grid, set(table.places), table.places[-1] + 1
+    end = grid.first + grid.counts
+    beyond = np.minimum(grid.first + width, end)
+    suspect = grid.edges[end] - grid.edges[beyond] > end - beyond
+    for gap in set(range(table.places[0], width)) - named:
+        suspect |= grid.spans([gap])[1] > 0
+    for row in np.flatnonzero(suspect).tolist():
+        for place, cell in enumerate(grid.cells(row)):
+            if place > table.places[0] and place not in named and cell.strip():
+                raise InputError(
+                    f"{table.source}, line {grid.lines[row]}: {cell[:60]!r} is under no column "
+                    "name; name its column, or quote cells that hold the separator"
+                )
+
+
+def _refuse_totals(table: Table) -> None:
+    first, *others = [cell for cell in table.grid.cells(len(table) - 1) if cell.strip()]
     if fold(first).rstrip(":") in _TOTALS and all(map(is_number, others)):
-        raise InputError(f"{source}, line {line}: {first!r} looks like a row of totals; delete it")
+        raise InputError(
+            f"{table.source}, line {table.lines[-1]}: {first!r} looks like a row of totals; "
+            "delete it"
+        )

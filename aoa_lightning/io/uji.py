@@ -1,19 +1,27 @@
 """The UJI long-term layout: ``db/MM/{trn,tst}NN{rss,crd}.csv``, unpacked or in its archive."""
 
+import lzma
 import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
 from aoa_lightning.errors import InputError
-from aoa_lightning.io.scans import NO_FLOOR, NOT_HEARD_DBM, Scans, unplaced
+from aoa_lightning.io.cells import is_number
+from aoa_lightning.io.scans import NO_FLOOR, NOT_HEARD_DBM, WEAKEST_DBM, Scans, unplaced
+from aoa_lightning.io.tables import read_headless
 
-_MEMBER = re.compile(r"(?:^|/)(\d+)/((?:trn|tst)\d+)(rss|crd)\.csv$", re.IGNORECASE)
+_MEMBER = re.compile(r"(?:^|/)(\d{1,9})/((?:trn|tst)\d+)(rss|crd)\.csv$", re.IGNORECASE)
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
+_UNSUPPORTED = (NotImplementedError, RuntimeError, UnicodeError)  # as with a zip's password
 
 
 def read_uji(
@@ -22,7 +30,7 @@ def read_uji(
     """Those of the named sets (such as ``trn01``) that each month has; by default all months."""
     present: set[int] = set()
     files: dict[tuple[int, str, str], tuple[str, np.ndarray]] = {}
-    for name, read in _members(root):
+    for name, open_member in _members(root):
         if not (match := _MEMBER.search(name)):
             continue
         month, set_name, kind = int(match[1]), match[2].lower(), match[3].lower()
@@ -30,10 +38,11 @@ def read_uji(
         if (months is None or month in months) and set_name in sets:
             if twin := files.get((month, set_name, kind)):
                 raise InputError(f"{name} and {twin[0]} are the same set; keep one under the root")
-            files[month, set_name, kind] = (
-                name,
-                (_levels if kind == "rss" else _matrix)(name, read()),
-            )
+            with _unpacking(name), open_member() as file:
+                files[month, set_name, kind] = (
+                    name,
+                    (_levels if kind == "rss" else _matrix)(name, file),
+                )
     if not present:
         raise InputError(f"{root} has no db/MM/trnNNrss.csv; set --data.root to the data set")
     if missing := [month for month in months or () if month not in present]:
@@ -49,78 +58,59 @@ def read_uji(
 
 def read_levels(path: Path) -> Scans:
     """One ``rss`` file: no header, one scan a line, one access point a column."""
-    rss_db = _levels(str(path), path.read_bytes())
+    with path.open("rb") as file:
+        rss_db = _levels(str(path), file)
     return unplaced(rss_db, _names(rss_db))
 
 
-def _members(root: Path) -> Iterator[tuple[str, Callable[[], bytes]]]:
-    """Each file's name, and a way to read it. Archives are read in place, never unpacked."""
+def _members(root: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """Each file's name, and a way to open it. Archives are read in place, never unpacked."""
     if not root.exists():
         raise InputError(f"{root} does not exist; set --data.root to the UJI long-term data set")
     paths = sorted(root.rglob("*")) if root.is_dir() else [root]
     if unpacked := [path for path in paths if _MEMBER.search(path.as_posix())]:
-        yield from ((path.as_posix(), path.read_bytes) for path in unpacked)
+        yield from ((path.as_posix(), partial(path.open, "rb")) for path in unpacked)
         return
     for path in (path for path in paths if path.name.lower().endswith(_ARCHIVES)):
-        yield from _archived(path)
+        with _unpacking(path):
+            if path.suffix.lower() == ".zip":
+                with zipfile.ZipFile(path) as zipped:
+                    yield from ((f"{path}/{n}", partial(zipped.open, n)) for n in zipped.namelist())
+            else:
+                with tarfile.open(path) as tar:
+                    files = filter(tarfile.TarInfo.isfile, tar)
+                    yield from ((f"{path}/{m.name}", partial(tar.extractfile, m)) for m in files)
 
 
-def _archived(path: Path) -> Iterator[tuple[str, Callable[[], bytes]]]:
-    faults = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, OSError)
-
-    def damaged(error: Exception) -> InputError:
-        cause = str(error).partition("\n")[0]
-        return InputError(f"{path} cannot be unpacked ({cause}); download it again")
-
-    def reader(open_member: Callable[..., object], member: object) -> Callable[[], bytes]:
-        def read() -> bytes:
-            try:
-                return open_member(member).read()  # type: ignore[attr-defined]
-            except faults as error:
-                raise damaged(error) from None
-
-        return read
-
+@contextmanager
+def _unpacking(name: object) -> Iterator[None]:
     try:
-        if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(path) as zipped:
-                yield from ((f"{path}/{n}", reader(zipped.open, n)) for n in zipped.namelist())
-        else:
-            with tarfile.open(path) as tar:
-                files = filter(tarfile.TarInfo.isfile, tar)
-                yield from ((f"{path}/{m.name}", reader(tar.extractfile, m)) for m in files)
-    except faults as error:
-        raise damaged(error) from None
+        yield
+    except (*_DAMAGE, *_UNSUPPORTED) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"{name} cannot be unpacked ({cause}); download it again") from None
 
 
-def _matrix(name: str, content: bytes) -> np.ndarray:
-    try:
-        text = content.decode("utf-8-sig")
-        if ";" in text or "\t" in text:
-            text = text.replace(",", ".").replace(";", ",").replace("\t", ",")
-        lines = [line.rstrip(", ") for line in text.splitlines() if line.strip(", ")]
-        if not lines:
-            raise ValueError("it is empty")
-        values = np.loadtxt(lines, delimiter=",", quotechar='"', ndmin=2)
-    except ValueError as error:
-        cause = str(error).partition(";")[0]
+def _matrix(name: str, file: IO[bytes]) -> np.ndarray:
+    table = read_headless(name, file)
+    if not any(map(is_number, table.grid.cells(0))):
         raise InputError(
-            f"{name} must hold numbers only, with no header ({cause}); correct it, or read a "
-            "table that has a header with --data=FingerprintTable"
-        ) from None
-    return values
+            f"{name} must hold numbers only; read a table that has a header with "
+            "--data=FingerprintTable"
+        )
+    return table.numbers(table.columns, allow_blank=True, compact=True)
 
 
-def _levels(name: str, content: bytes) -> np.ndarray:
-    values = _matrix(name, content).astype(np.float32)
-    values[values == NOT_HEARD_DBM] = np.nan
-    if len(wrong := np.argwhere((values > 0) | np.isinf(values))):
-        row, column = wrong[0]
+def _levels(name: str, file: IO[bytes]) -> np.ndarray:
+    values = _matrix(name, file)
+    np.putmask(values, values == NOT_HEARD_DBM, np.nan)
+    if (wrong := (values > 0) | (values < WEAKEST_DBM)).any():
+        row, column = np.argwhere(wrong)[0]
         raise InputError(
             f"{name}, scan {row + 1}, column {column + 1}: {values[row, column]:g} is no level in "
             "dBm; write 100 for an access point that is not heard"
         )
-    return values
+    return values.astype(np.float32, copy=False)
 
 
 def _scans(
@@ -135,8 +125,8 @@ def _scans(
             f"{name} must give finite x, y and floor for each of {len(rss_db)} scans; it has "
             f"{len(places)} rows of {places.shape[1]}"
         )
-    floor = [f"{place[2]:g}" if len(place) > 2 else NO_FLOOR for place in places]
-    return Scans(rss_db, _names(rss_db), places[:, :2], np.array(floor))
+    floor = [f"{place[2]:g}" if len(place) > 2 else NO_FLOOR for place in places.tolist()]
+    return Scans(rss_db, _names(rss_db), places[:, :2].astype(float), np.array(floor))
 
 
 def _names(rss_db: np.ndarray) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aoa_lightning.errors import InputError
-from aoa_lightning.io import tables
+from aoa_lightning.io import grid
 from aoa_lightning.io.tables import read_table
 
 CLEAN = "file,x,y\n007,1.5,-60\né b,1234.125,100\n"
@@ -135,11 +135,11 @@ def test_damaged_workbooks_are_named(tmp_path):
 def test_oversized_tables_are_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"line 3, column 'a'.*over 1000 characters"):
         read_table(saved(tmp_path, "a\nb\n" + "c" * 1001)).text("a")
-    monkeypatch.setattr(tables, "MOST_CELLS", 5)
+    monkeypatch.setattr(grid, "MOST_CELLS", 5)
     with pytest.raises(InputError, match="over 5 cells"):
         read_table(saved(tmp_path, "a,b,c\n1\n2\n"))
     packed = workbook(tmp_path, data=[["x"], [1]])
-    monkeypatch.setattr(tables, "MOST_BYTES", packed.stat().st_size)
+    monkeypatch.setattr(grid, "MOST_BYTES", packed.stat().st_size)
     for path in (packed, saved(tmp_path, "x\n" + "1\n" * packed.stat().st_size)):
         with pytest.raises(InputError, match="GB; split it"):
             read_table(path)
