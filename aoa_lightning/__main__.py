@@ -1,7 +1,5 @@
 """``python -m aoa_lightning`` is the ``aoa`` command."""
 
-import sys
+from aoa_lightning.cli import program
 
-from aoa_lightning.cli import main
-
-sys.exit(main())
+program()

@@ -1,15 +1,26 @@
 """The ``aoa`` command. It imports a subcommand's code only when that subcommand runs."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
-from aoa_lightning import __version__
+from aoa_lightning import __version__, startup
 from aoa_lightning.commands import COMMANDS, RESUMABLE
 from aoa_lightning.errors import InputError
 from aoa_lightning.runs import signals
+from aoa_lightning.runs.requeue import requeue
 
 _LIGHTNING_CLI = ("fit", "validate", "test")
+
+
+def program() -> NoReturn:
+    """The ``aoa`` executable."""
+    startup.own_process()
+    status = main()
+    gc.freeze()  # or Python would search every library's objects for cycles before it exits
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             with signals.deferred(enabled=name in RESUMABLE):
                 _dispatch(name, rest)
     except signals.Stopped:
-        return signals.requeue()
+        return requeue()
     except KeyboardInterrupt:
         return 130
     except InputError as error:

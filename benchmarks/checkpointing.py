@@ -12,7 +12,7 @@ import time
 from aoa_lightning.runs.execute import execute
 from aoa_lightning.runs.resume import Resume
 from aoa_lightning.runs.run import Run
-from aoa_lightning.runs.yamls import read_config
+from aoa_lightning.runs.shipped import read_config
 from aoa_lightning.studies import make_job
 
 spent = []

@@ -1,8 +1,13 @@
 """What every DataModule tells a run about itself."""
 
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from lightning.pytorch import LightningDataModule
+from aoa_lightning import startup
+
+if TYPE_CHECKING or startup.needs_lightning:
+    from lightning.pytorch import LightningDataModule
+else:
+    LightningDataModule = object
 
 
 class RadioDataModule(LightningDataModule):

@@ -19,8 +19,8 @@ from aoa_lightning.errors import InputError
 from aoa_lightning.io.scans import unplaced
 from aoa_lightning.learners.store import load_estimator
 from aoa_lightning.modules.checkpoint import load_module
+from aoa_lightning.runs.shipped import read_config, shipped_names
 from aoa_lightning.runs.sweep import Sweep
-from aoa_lightning.runs.yamls import read_config, shipped_names
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

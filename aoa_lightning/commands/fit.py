@@ -19,8 +19,8 @@ from aoa_lightning.errors import InputError
 from aoa_lightning.io.spreadsheet import write_csv
 from aoa_lightning.modules.checkpoint import read_checkpoint
 from aoa_lightning.runs import ranks
-from aoa_lightning.runs.config import parse_data
 from aoa_lightning.runs.console import quiet_libraries, say
+from aoa_lightning.runs.data_options import parse_data
 from aoa_lightning.runs.folder import LOCK, OnChange, locked, open_folder, remove_partial_files
 from aoa_lightning.runs.hardware import Hardware, TrainerOptions
 from aoa_lightning.runs.monitors import EpochBar, History

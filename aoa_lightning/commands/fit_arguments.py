@@ -14,7 +14,7 @@ from aoa_lightning import callbacks, datamodules, modules
 from aoa_lightning.errors import InputError
 from aoa_lightning.modules.base import Module
 from aoa_lightning.modules.checkpoint import read_checkpoint
-from aoa_lightning.runs.config import check_short_name, switch_data, take_text
+from aoa_lightning.runs.data_options import check_short_name, switch_data, take_text
 from aoa_lightning.runs.resume import LAST, MODEL
 
 

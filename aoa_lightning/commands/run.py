@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aoa_lightning.errors import InputError
-from aoa_lightning.runs.yamls import read_config, shipped_names
+from aoa_lightning.runs.shipped import read_config, shipped_names
 
 USAGE = """usage: aoa run STUDY|FILE.yaml [--data=CLASS --data.root=DIR] [--seed=N] [--out=DIR] ...
 

@@ -11,9 +11,10 @@ from jsonargparse import ArgumentError, ArgumentParser, Namespace
 
 from aoa_lightning.commands import COMMANDS, RESUMABLE
 from aoa_lightning.errors import InputError
+from aoa_lightning.io.yamls import read_yaml
 from aoa_lightning.runs.fanout import fan_out
+from aoa_lightning.runs.shipped import read_config
 from aoa_lightning.runs.slurm import Site, script, submit
-from aoa_lightning.runs.yamls import read_config, read_yaml
 
 _ON_SEVERAL_RANKS = ("run", "finetune", "fit", "validate", "test")
 

@@ -4,12 +4,11 @@ import argparse
 import math
 from typing import Any
 
-import yaml
-
 from aoa_lightning.commands import user_path
 from aoa_lightning.errors import InputError
+from aoa_lightning.io.yamls import parse_yaml, read_yaml
 from aoa_lightning.runs.changes import flatten
-from aoa_lightning.runs.yamls import read_config, read_yaml
+from aoa_lightning.runs.shipped import read_config
 
 DEFAULT_BUDGET = 20
 
@@ -81,10 +80,6 @@ def _with_real_ranges(spec: dict[str, Any], options: dict[str, Any]) -> dict[str
     }
 
 
-def _read_space(text: str) -> Any:
-    if not text.lstrip().startswith("{"):
-        return read_yaml(user_path(text))
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise InputError(f"--space is not valid YAML: {error}") from error
+def _read_space(text: str) -> dict[str, Any]:
+    inline = text.lstrip().startswith("{")
+    return parse_yaml(text, "--space") if inline else read_yaml(user_path(text))

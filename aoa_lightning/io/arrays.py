@@ -1,7 +1,6 @@
 """Named arrays and JSON metadata in one ``.npz`` file that holds no pickle."""
 
 import json
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,13 +22,14 @@ def save_arrays(path: Path, arrays: Mapping[str, Any], meta: Mapping[str, Any]) 
 
 def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Read what `save_arrays` wrote."""
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = dict(archive)
-        meta = json.loads(str(arrays.pop("meta")))
-        version = meta.pop("format_version")
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is damaged or was not written by aoa ({error})") from error
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} has format {version}; upgrade aoa-lightning to read it")
+    with path.open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file) as archive:
+                arrays = dict(archive)
+            meta = json.loads(str(arrays.pop("meta")))
+            newer = meta.pop("format_version") > FORMAT_VERSION
+        except Exception as error:  # zipfile and NumPy raise many kinds for damaged bytes
+            raise InputError(f"{path} is damaged or was not written by aoa ({error})") from error
+    if newer:
+        raise InputError(f"{path} has a newer format; upgrade aoa-lightning to read it")
     return arrays, meta

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import zipfile
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -48,13 +49,16 @@ def write_checkpoint(path: Path, checkpoint: Mapping[str, Any]) -> None:
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """Read tensors and plain values onto the CPU. No code in the file runs."""
-    content = io.BytesIO(path.read_bytes())
-    try:
-        checkpoint = torch.load(content, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise InputError(f"{path} is not a checkpoint of tensors and plain values") from error
-    except Exception as error:  # torch raises many kinds for bytes that it cannot parse
-        raise InputError(f"{path} is cut off or is not a checkpoint") from error
+    with path.open("rb") as file:
+        try:
+            if zipfile.ZipFile(file).testzip():  # torch would load changed weights in silence
+                raise ValueError("wrong checksum")
+            file.seek(0)
+            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError as error:
+            raise InputError(f"{path} is not a checkpoint of tensors and plain values") from error
+        except Exception as error:  # many kinds, for bytes that cannot be parsed
+            raise InputError(f"{path} is cut off, damaged, or not a checkpoint") from error
     if not isinstance(checkpoint, dict) or not {"aoa", "state_dict"} <= checkpoint.keys():
         raise InputError(f"{path} was not written by aoa: it does not name its module's class")
     if checkpoint["aoa"]["format_version"] > FORMAT_VERSION:

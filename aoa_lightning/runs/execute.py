@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from aoa_lightning.errors import InputError
-from aoa_lightning.io.digest import digest
+from aoa_lightning.io.digest import cache_dir, digest
 from aoa_lightning.io.spreadsheet import write_csv
 from aoa_lightning.runs import figures, ranks
 from aoa_lightning.runs.config import Job
@@ -18,6 +18,7 @@ from aoa_lightning.runs.folder import LOCK, locked, open_folder, remove_partial_
 from aoa_lightning.runs.hardware import Hardware
 from aoa_lightning.runs.learner_results import add_learner_results
 from aoa_lightning.runs.outputs import write_results
+from aoa_lightning.runs.requeue import watch_progress
 from aoa_lightning.runs.results import Results
 from aoa_lightning.runs.run import Run, Watcher
 from aoa_lightning.runs.source import Source
@@ -33,6 +34,7 @@ def execute(job: Job, watchers: Sequence[Watcher] = ()) -> Results:
     if source and source.overlaps(job.out):
         raise InputError(f"--out={job.out} would change the source {source.path}; choose another")
     hardware.launch()
+    watch_progress(job.out / "resume", cache_dir())
     with ExitStack() as stack:
         record = ranks.from_first(lambda: _open(job, source, stack))
         tracker = stack.enter_context(track(job.wandb, job.out, record["id"], job.config))

@@ -1,9 +1,12 @@
 """Figures in one style, made without pyplot's global state."""
 
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from matplotlib import cycler, rc_context  # type: ignore[attr-defined]
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
 COLORS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
@@ -40,3 +43,20 @@ def panels(count: int, cols: int = 3, **options: Any) -> tuple[Figure, list[Any]
     for spare in axes.flat[count:]:
         spare.set_visible(False)
     return figure, list(axes.flat[:count])
+
+
+def fallback_fonts(text: str) -> list[str]:
+    """Installed fonts that have the characters of ``text`` which the usual font lacks."""
+    return sorted({name for character in text if (name := _font_with(ord(character)))})
+
+
+@cache
+def _font_with(code: int) -> str | None:
+    if code < 32 or get_font(findfont(FontProperties())).get_char_index(code):
+        return None
+    for font in fontManager.ttflist:
+        plain = font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
+        with suppress(OSError, RuntimeError):  # a font that has been removed, or cannot be scaled
+            if plain and get_font(font.fname).get_char_index(code):
+                return font.name
+    return None

@@ -35,7 +35,7 @@ def fit(
     if epochs < 1 or not train.rows:
         raise InputError(f"{name} needs data and epochs; got {train.rows} samples, {epochs} epochs")
     callbacks = [resume, history, EpochBar(name), *callbacks]
-    finished = ranks.from_first(lambda: _finished(resume, epochs))
+    finished = ranks.from_first(lambda: resume.finished(epochs))
     if finished is None:
         quiet_libraries()
         last = resume.folder / LAST
@@ -104,12 +104,3 @@ def _moved(value: Any, device: torch.device) -> Any:
     if isinstance(value, Tensor):
         return value.to(device)
     return {key: tensor.to(device) for key, tensor in value.items()}
-
-
-def _finished(resume: Resume, epochs: int) -> dict[str, Any] | None:
-    path = resume.folder / MODEL
-    if not path.exists():
-        return None
-    checkpoint = read_checkpoint(path)
-    done = checkpoint["aoa"]["epochs"] >= epochs or checkpoint["aoa"]["stopped_early"]
-    return checkpoint if done else None

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,14 +18,19 @@ import yaml
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.atomic import PARTIAL_PREFIX, write_text
 from aoa_lightning.io.digest import code_digest, digest, files_digest
+from aoa_lightning.io.yamls import read_yaml
 from aoa_lightning.runs.changes import budgets, differences
-from aoa_lightning.runs.signals import slurm_job
-from aoa_lightning.runs.yamls import read_yaml
+from aoa_lightning.runs.requeue import slurm_job, was_requeued
 
 FORMAT_VERSION = 1
 RECORD, CONFIG, SUMMARY, LOCK = "run.json", "config.yaml", "summary.json", ".lock"
+MODEL = "model.ckpt"
 _RESULTS = (SUMMARY, "metrics.csv", "report.html", "history.csv")
 _OURS = (*_RESULTS, "resume", "models", "figures", "trials", CONFIG)
+_RECORD_KEYS = (
+    *("id", "restarted_by_job", "other_files", "resumed_despite"),
+    *("config", "data_fingerprint", "code"),
+)
 
 OnChange = Literal["refuse", "restart", "resume"]
 
@@ -56,11 +62,11 @@ def open_folder(
     folder: Path, config: Mapping[str, Any], fingerprint: str, on_change: OnChange
 ) -> dict[str, Any]:
     """Start or continue the run in a locked folder, and return its record."""
-    old = read_json(folder / RECORD) if (folder / RECORD).exists() else None
+    old = read_json(folder / RECORD, *_RECORD_KEYS) if (folder / RECORD).exists() else None
     job = slurm_job()
     # A requeued job repeats its command line, and must not restart a second time.
-    requeued = job and os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
-    if old and on_change == "restart" and not (requeued and old["restarted_by_job"] == job):
+    repeated = old and job and was_requeued() and old["restarted_by_job"] == job
+    if old and on_change == "restart" and not repeated:
         _set_aside(folder, keep={LOCK, *old["other_files"]})
         old = None
     record = old or _new_record(folder, job if on_change == "restart" else None)
@@ -89,15 +95,17 @@ def remove_partial_files(folder: Path) -> None:
             path.unlink()
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    """Read a run's record or summary."""
+def read_json(path: Path, *keys: str) -> dict[str, Any]:
+    """Read a run's record or summary, which must have these keys."""
     try:
         content = json.loads(path.read_bytes())
-        version = content["format_version"]
+        newer = content["format_version"] > FORMAT_VERSION
+        if not newer:
+            itemgetter("format_version", *keys)(content)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged or was not written by aoa") from error
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} has format {version}; upgrade aoa-lightning to read it")
+    if newer:
+        raise InputError(f"{path} has a newer format; upgrade aoa-lightning to read it")
     return content
 
 
@@ -110,7 +118,7 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 def finished_summary(folder: Path) -> dict[str, Any]:
     """The summary of a finished run."""
     if (folder / SUMMARY).is_file():
-        return read_json(folder / SUMMARY)
+        return read_json(folder / SUMMARY, "study", "source", "headline")
     if (folder / RECORD).is_file():
         raise InputError(f"the run in {folder} has not finished; repeat its command to continue it")
     raise InputError(f"{folder} is not a run folder: it has no {SUMMARY}")
@@ -123,7 +131,10 @@ def finished_config(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder} is a sweep; name a trial, such as the best in {folder}/trials")
     if not (folder / CONFIG).is_file():
         raise InputError(f"{folder} has no {CONFIG}; name a run, and not a gathered report")
-    return read_yaml(folder / CONFIG)
+    config = read_yaml(folder / CONFIG)
+    if not (isinstance(config.get("data"), dict) and {"study", "seed"} <= config.keys()):
+        raise InputError(f"{folder / CONFIG} is damaged: it needs study, seed and data")
+    return config
 
 
 def _new_record(folder: Path, restarted_by_job: str | None) -> dict[str, Any]:

@@ -85,7 +85,7 @@ def gather_files(paths: Sequence[Path], out: Path, note: str) -> tuple[Results, 
 
 def _settings(folder: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
     options = essentials(finished_config(folder))
-    return options | {"the data": summary["data_fingerprint"], "the code": summary["code"]}
+    return options | {"the data": summary.get("data_fingerprint"), "the code": summary.get("code")}
 
 
 def _varying(by_run: Mapping[Path, Mapping[str, Any]]) -> str:
@@ -113,15 +113,15 @@ def _group(configs: Mapping[Path, dict[str, Any]]) -> dict[str, list[Path]]:
     return dict(zip(labels, members.values(), strict=True))
 
 
-def _read_csv(path: Path) -> pd.DataFrame:
+def _read_csv(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
     try:
-        return pd.read_csv(path, dtype=str, keep_default_na=False)
+        return pd.read_csv(path, dtype=str, keep_default_na=False, usecols=columns)
     except ValueError as error:
         raise InputError(f"{path} is not a table that aoa wrote ({error})") from error
 
 
 def _metrics(folder: Path) -> pd.DataFrame:
-    rows = _read_csv(folder / "metrics.csv")
+    rows = _read_csv(folder / "metrics.csv", list(Metric._fields))
     return rows.assign(value=pd.to_numeric(rows["value"], errors="coerce"), run=str(folder))
 
 

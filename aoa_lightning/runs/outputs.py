@@ -12,8 +12,9 @@ import pandas as pd
 from aoa_lightning import __version__
 from aoa_lightning.io.spreadsheet import write_csv
 from aoa_lightning.runs.folder import SUMMARY, write_json
-from aoa_lightning.runs.report import shown_table, write_report
+from aoa_lightning.runs.report import write_report
 from aoa_lightning.runs.results import Metric, Results
+from aoa_lightning.runs.tables import shown_table
 
 _LIBRARIES = ("torch", "lightning", "numpy", "numba", "scikit-learn")
 
@@ -41,6 +42,7 @@ def write_results(folder: Path, title: str, results: Results, summary: Mapping[s
 
 def print_results(folder: Path, source: str, results: Results) -> None:
     """The end of a command's output."""
+    print(f"\n{results.verdict}")
     if results.table is not None:
         print(f"\n{shown_table(results.table).to_string(index=False)}")
-    print(f"\n{results.verdict}\nData: {source}. Report: {folder / 'report.html'}")
+    print(f"\nData: {source}. Report: {folder / 'report.html'}")

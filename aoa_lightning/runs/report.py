@@ -2,19 +2,24 @@
 
 import base64
 import re
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from aoa_lightning.io.atomic import atomic, write_text
-from aoa_lightning.runs.figures import styled
+from aoa_lightning.runs.figures import fallback_fonts, styled
 from aoa_lightning.runs.results import Results, Section
+from aoa_lightning.runs.tables import shown_table, shown_value
+
+_DPI, _PAGE_DPI = 130, 100  # one scale on the page, so that all lettering is of one size
 
 
 def write_report(
@@ -36,7 +41,9 @@ def write_report(
         source=source,
         verdict=results.verdict,
         # Gathered settings have keys of the form setting/key, which their table shows better.
-        headline={key: _cell(value) for key, value in results.headline.items() if "/" not in key},
+        headline={
+            key: shown_value(value) for key, value in results.headline.items() if "/" not in key
+        },
         table=_html(results.table),
         sections=sections,
         facts=facts,
@@ -50,28 +57,6 @@ def figure_path(folder: Path, number: int, section: Section, suffix: str) -> Pat
     return folder / "figures" / f"{number:02d}-{'-'.join(words)[:80]}{suffix}"
 
 
-def shown_table(table: pd.DataFrame) -> pd.DataFrame:
-    """The table as text, with a meaningful index as its first columns."""
-    numbered = pd.api.types.is_integer_dtype(table.index) and not any(table.index.names)
-    if not numbered:
-        names = [name or " " * (level + 1) for level, name in enumerate(table.index.names)]
-        table = table.rename_axis(names).reset_index(allow_duplicates=True)
-    labels = [" ".join(map(str, c)).strip() if isinstance(c, tuple) else str(c) for c in table]
-    rows = [[_cell(value) for value in row] for row in table.itertuples(index=False)]
-    return pd.DataFrame(rows, columns=labels)
-
-
-def _cell(value: object) -> str:
-    if not isinstance(value, float | np.floating):
-        return "–" if value is None else str(value)
-    if np.isnan(value):
-        return "–"
-    size = abs(float(value))
-    return (
-        f"{value:,.0f}" if size >= 1000 else f"{value:.2g}" if 0 < size < 0.01 else f"{value:.3f}"
-    )
-
-
 def _html(table: pd.DataFrame | None) -> dict[str, Any] | None:
     if table is None:
         return None
@@ -79,17 +64,37 @@ def _html(table: pd.DataFrame | None) -> dict[str, Any] | None:
     return {"columns": list(shown.columns), "rows": shown.to_numpy().tolist()}
 
 
-def _save(folder: Path, number: int, section: Section, figure: Figure, source: str) -> str:
-    """Write the figure's files, and return the PNG in base 64."""
-    for text in figure.findobj(Text):
-        # A user's label such as "$5 or $6" stays text. Logarithmic axes need their mathematics.
-        if isinstance(text, Text) and "\\mathdefault" not in text.get_text():
-            text.set_parse_math("$" not in text.get_text())
+def _save(
+    folder: Path, number: int, section: Section, figure: Figure, source: str
+) -> tuple[str, int]:
+    """Write the figure's files. Return the PNG in base 64, and its width on the page."""
     figure.text(1, 0, f"{source} data", ha="right", va="top", size=7, color="0.4")
-    with styled():
+    with styled(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        _keep_labels_as_text(figure)
+        box = _lay_out(figure)
         for suffix in (".pdf", ".png"):
             path = figure_path(folder, number, section, suffix)
             with atomic(path) as partial:
-                figure.savefig(partial, dpi=130, bbox_inches="tight")
-            figure.set_layout_engine("none")  # laying out once is enough
-    return base64.b64encode(path.read_bytes()).decode()
+                figure.savefig(partial, dpi=_DPI, bbox_inches=box)
+    return base64.b64encode(path.read_bytes()).decode(), round(box.width * _PAGE_DPI)
+
+
+def _keep_labels_as_text(figure: Figure) -> None:
+    """A user's "$5 or $6" is no formula, and a label in another script gets a font that has it."""
+    for text in figure.findobj(Text):
+        content = text.get_text()
+        if "\\mathdefault" not in content:  # logarithmic axes need their mathematics
+            text.set_parse_math("$" not in content)
+        if not content.isascii():
+            text.set_fontfamily([*text.get_fontfamily(), *fallback_fonts(content)])
+
+
+def _lay_out(figure: Figure) -> Bbox:
+    """Fix the layout, and give the box around everything. ``savefig`` would draw twice for each."""
+    figure.set_dpi(_DPI)
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    return figure.get_tightbbox(renderer).padded(0.1)

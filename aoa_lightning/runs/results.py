@@ -1,10 +1,12 @@
 """What a study hands back: a verdict, headline figures, metrics and report sections."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Metric(NamedTuple):
@@ -28,7 +30,7 @@ class Section:
     title: str
     text: str = ""
     table: pd.DataFrame | None = None
-    figure: Figure | None = None
+    figure: "Figure | None" = None
 
 
 @dataclass

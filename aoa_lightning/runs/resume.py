@@ -13,11 +13,17 @@ from lightning_utilities.core.apply_func import apply_to_collection
 
 from aoa_lightning.io.digest import digest
 from aoa_lightning.modules.base import Module
-from aoa_lightning.modules.checkpoint import describe, module_checkpoint, write_checkpoint
+from aoa_lightning.modules.checkpoint import (
+    describe,
+    module_checkpoint,
+    read_checkpoint,
+    write_checkpoint,
+)
 from aoa_lightning.runs import ranks, signals
 from aoa_lightning.runs.batches import Batches
+from aoa_lightning.runs.folder import MODEL
 
-LAST, MODEL = "last.ckpt", "model.ckpt"
+LAST = "last.ckpt"
 
 
 class Pacer:
@@ -61,6 +67,14 @@ class Resume(Callback):
         self.folder, self.seed, self.config = Path(folder), seed, config
         self._pacer = Pacer(every_s)
         self._final: dict[str, Any] | None = None
+
+    def finished(self, epochs: float) -> dict[str, Any] | None:
+        """The content of ``model.ckpt``, if the fit has had these epochs or has stopped early."""
+        if not (self.folder / MODEL).exists():
+            return None
+        checkpoint = read_checkpoint(self.folder / MODEL)
+        done = checkpoint["aoa"]["epochs"] >= epochs or checkpoint["aoa"]["stopped_early"]
+        return checkpoint if done else None
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._stream = int(digest(self.seed, ranks.rank()), 16) >> 2

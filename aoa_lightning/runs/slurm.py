@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aoa_lightning.errors import InputError
+from aoa_lightning.runs.requeue import duration_s
 
 MAX_TASKS = 1000  # SLURM's default MaxArraySize
 _EARLY_S = 60  # SLURM may signal so much earlier than it was asked to
@@ -61,13 +62,7 @@ class Site:
     @property
     def limit_s(self) -> float:
         """``time`` in seconds; infinite if it sets no limit, or is for sbatch to refuse."""
-        if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", self.time):
-            return math.inf
-        days, _, clock = self.time.rpartition("-")
-        parts = [int(part) for part in clock.split(":")]
-        units = (3600, 60, 1) if days or len(parts) == 3 else (60, 1)
-        seconds = sum(part * unit for part, unit in zip(parts, units, strict=False))
-        return int(days or 0) * 86400 + seconds or math.inf
+        return duration_s(self.time) or math.inf
 
     @property
     def tasks(self) -> int:

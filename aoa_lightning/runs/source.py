@@ -6,11 +6,9 @@ from typing import Any
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.digest import files_digest
-from aoa_lightning.modules.checkpoint import read_checkpoint
-from aoa_lightning.runs.config import parse_data
 from aoa_lightning.runs.console import say
-from aoa_lightning.runs.folder import RECORD, finished_config
-from aoa_lightning.runs.resume import MODEL
+from aoa_lightning.runs.data_options import parse_data
+from aoa_lightning.runs.folder import MODEL, RECORD, finished_config
 
 
 class Source:
@@ -35,12 +33,15 @@ class Source:
             self.models = self.path / "models"
             self.checkpoint_path = self.models / MODEL
 
+    @property
+    def is_run(self) -> bool:
+        """Whether the user named the folder of a study's run."""
+        return self.models.parent == self.path
+
     @cached_property
     def config(self) -> dict[str, Any]:
         """The configuration that trained it."""
-        if self.models.parent == self.path:
-            return finished_config(self.path)
-        return self.checkpoint()["aoa"]["config"]
+        return finished_config(self.path) if self.is_run else self.checkpoint()["aoa"]["config"]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -56,6 +57,8 @@ class Source:
 
     def checkpoint(self) -> dict[str, Any]:
         """A fresh copy of the checkpoint's content."""
+        from aoa_lightning.modules.checkpoint import read_checkpoint  # imports torch
+
         if not self.checkpoint_path.exists():
             raise InputError(f"the run in {self.path} has no network to fine-tune (no {MODEL})")
         return read_checkpoint(self.checkpoint_path)

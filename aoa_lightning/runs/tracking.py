@@ -11,8 +11,9 @@ from typing import Any, Literal
 from aoa_lightning.errors import InputError
 from aoa_lightning.runs import ranks
 from aoa_lightning.runs.console import say
-from aoa_lightning.runs.report import figure_path, shown_table
+from aoa_lightning.runs.report import figure_path
 from aoa_lightning.runs.results import Results
+from aoa_lightning.runs.tables import shown_table
 
 STEP = "trainer/global_step"
 

@@ -7,7 +7,7 @@ import pytest
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.runs import folder as folders
-from aoa_lightning.runs.yamls import read_config
+from aoa_lightning.runs.shipped import read_config
 from aoa_lightning.studies import make_job
 from tests.runs import toy
 from tests.runs.support import TOY, assert_same_run, finish, start, summary

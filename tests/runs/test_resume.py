@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from aoa_lightning.runs import signals
+from aoa_lightning.runs.requeue import EXIT_STOPPED
 from tests.runs import toy
 from tests.runs.support import TOY, assert_same_run, environment, finish, start
 
@@ -29,7 +29,7 @@ STEPS = 25  # 5 epochs of 5 batches
 )
 def test_a_signal_saves_and_the_same_command_continues(aoa, tmp_path, monkeypatch, reference, stop):
     monkeypatch.setenv("TOY_STOP", stop)
-    assert aoa("run", TOY, f"--out={tmp_path}") == signals.EXIT_STOPPED
+    assert aoa("run", TOY, f"--out={tmp_path}") == EXIT_STOPPED
     assert not (tmp_path / "summary.json").exists()
     assert aoa("run", TOY, f"--out={tmp_path}") == 0
     assert_same_run(tmp_path, reference)
@@ -39,7 +39,7 @@ def test_a_signal_saves_and_the_same_command_continues(aoa, tmp_path, monkeypatc
 
 def test_loader_workers_survive_a_signal_to_the_whole_job(tmp_path, reference):
     command = ["run", TOY, f"--out={tmp_path}", "--data.workers=2"]
-    finish(start(*command, TOY_STOP="train:7:family"), signals.EXIT_STOPPED)
+    finish(start(*command, TOY_STOP="train:7:family"), EXIT_STOPPED)
     finish(start(*command))
     assert_same_run(tmp_path, reference)
 
@@ -57,7 +57,7 @@ def test_a_signal_during_imports_stops_cleanly(tmp_path):
     while "torch" not in Path(f"/proc/{process.pid}/maps").read_text():
         time.sleep(0.01)
     process.send_signal(signal.SIGUSR1)
-    assert "same command continues" in finish(process, signals.EXIT_STOPPED)
+    assert "same command continues" in finish(process, EXIT_STOPPED)
 
 
 @pytest.mark.parametrize("writes", [1, 3, 6, 20, 52, 56])
@@ -96,7 +96,7 @@ def test_two_ranks_count_each_sample_once_and_resume_exactly(tmp_path):
     assert finish(start(*command, f"--out={whole}")).count("Report:") == 1
     history = pd.read_csv(whole / "history.csv")
     assert set(history[history["curve"] == "first/val_rows"]["value"]) == {35}
-    finish(start(*command, f"--out={parts}", TOY_STOP="train:17:SIGTERM"), signals.EXIT_STOPPED)
+    finish(start(*command, f"--out={parts}", TOY_STOP="train:17:SIGTERM"), EXIT_STOPPED)
     finish(start(*command, f"--out={parts}"))
     assert_same_run(parts, whole)
 
@@ -104,7 +104,7 @@ def test_two_ranks_count_each_sample_once_and_resume_exactly(tmp_path):
 def test_progress_that_no_longer_fits_gets_one_line(aoa, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("TOY_STOP", "train:3:SIGUSR1")
     command = ["run", TOY, f"--out={tmp_path}", "--resume-anyway"]
-    assert aoa(*command) == signals.EXIT_STOPPED
+    assert aoa(*command) == EXIT_STOPPED
     assert aoa(*command, "--data.features=5") == 2
     next(tmp_path.glob("resume/offset-*")).write_bytes(b"cgone\nClass\n.")
     assert aoa(*command) == 2

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from aoa_lightning.runs import signals
+from aoa_lightning.runs.requeue import EXIT_STOPPED
 from tests.runs.support import TOY, finish, start, summary
 
 RANGE = "--space={lr: {low: 1e-4, high: 0.1, log: true}}"
@@ -43,7 +43,7 @@ def test_a_grid_is_covered_once_and_its_best_config_runs(aoa, tmp_path, capsys):
 
 def test_a_torn_journal_is_repaired_and_the_budget_may_grow(aoa, tmp_path, monkeypatch):
     monkeypatch.setenv("TOY_STOP", "train:30:SIGUSR1")
-    assert aoa("tune", TOY, RANGE, "--budget=2", f"--out={tmp_path}") == signals.EXIT_STOPPED
+    assert aoa("tune", TOY, RANGE, "--budget=2", f"--out={tmp_path}") == EXIT_STOPPED
     with (tmp_path / "trials/journal.log").open("a") as journal:
         journal.write('{"op_code":4,"wor')
     (tmp_path / "trials/journal.log.lock").touch()

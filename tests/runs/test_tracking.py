@@ -5,7 +5,7 @@ from importlib import import_module
 
 import pytest
 
-from aoa_lightning.runs import signals
+from aoa_lightning.runs.requeue import EXIT_STOPPED
 from tests.runs.support import TOY, finish, start, summary
 
 BLOCK = 32768
@@ -47,7 +47,7 @@ def parts(folder):
 def test_a_requeued_offline_run_is_one_group_with_everything(aoa, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("TOY_STOP", "train:8:SIGUSR1")
     command = ["run", TOY, f"--out={tmp_path}", "--wandb.project=radio"]
-    assert aoa(*command) == signals.EXIT_STOPPED
+    assert aoa(*command) == EXIT_STOPPED
     assert aoa(*command) == 0
     assert capsys.readouterr().err.count("wandb sync") == 2
     both = parts(tmp_path)
@@ -102,4 +102,4 @@ def test_a_broken_wandb_does_not_keep_a_job_from_requeueing(aoa, tmp_path, monke
         patch.setattr(broken, fail)
         status = aoa("run", TOY, f"--out={tmp_path}", "--wandb.project=radio")
     import_module("wandb").teardown()
-    assert status == signals.EXIT_STOPPED
+    assert status == EXIT_STOPPED

@@ -17,6 +17,7 @@ from aoa_lightning.modules.base import Module
 from aoa_lightning.modules.checkpoint import load_module
 from aoa_lightning.runs import figures, ranks, signals
 from aoa_lightning.runs.batches import Batches
+from aoa_lightning.runs.requeue import slurm_job
 from aoa_lightning.runs.study import Metric, Results, Section, Study
 
 ticks = []
@@ -30,7 +31,7 @@ def tick(place):
         return
     if name == "scancel":
         if "SLURM_RESTART_COUNT" not in os.environ:
-            os.system(f"scancel --signal=USR1 {signals.slurm_job()}")
+            os.system(f"scancel --signal=USR1 {slurm_job()}")
             while not signals.requested():
                 time.sleep(0.01)
     elif name == "family":

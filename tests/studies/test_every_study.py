@@ -8,7 +8,7 @@ import time
 import pytest
 
 from aoa_lightning.cli import main
-from aoa_lightning.runs.yamls import read_config, shipped_names
+from aoa_lightning.runs.shipped import read_config, shipped_names
 from tests.runs.support import ROOT, metrics, summary
 
 STUDIES = sorted({read_config(name)["study"] for name in shipped_names()})

@@ -1,11 +1,10 @@
-"""Reading YAML files, and finding the shipped ones by name. Nothing heavy is imported."""
+"""Finding a configuration: a shipped one by its name, or a file. Nothing heavy is imported."""
 
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from aoa_lightning.errors import InputError
+from aoa_lightning.io.yamls import read_yaml
 
 SHIPPED = Path(__file__).parents[1] / "configs"
 
@@ -13,17 +12,6 @@ SHIPPED = Path(__file__).parents[1] / "configs"
 def shipped_names() -> list[str]:
     """The names that ``aoa run`` accepts."""
     return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
-
-
-def read_yaml(path: Path, loader: Any = yaml.SafeLoader) -> dict[str, Any]:
-    """A YAML file that maps names to values."""
-    try:
-        content = yaml.load(path.read_bytes(), loader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path} must hold `name: value` lines")
-    return content
 
 
 def read_config(name_or_path: str) -> dict[str, Any]:
