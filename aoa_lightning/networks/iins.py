@@ -1,11 +1,12 @@
 """The parts of IIns-VAE: two encoders, a decoder, a range-error head and a classifier.
 
-Waveforms are ``[batch, 160]``. Four stride-2 convolutions take them to 10 steps.
+Waveforms are ``[batch, 160]``. Four stride-2 convolutions take them to 10 steps. In between,
+signals are ``[time, batch, channels]``, on which so few channels train a third faster on a CPU.
 """
 
 from itertools import pairwise
+from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,9 +17,22 @@ _DOWNSAMPLINGS = 4
 _RESIDUAL_BLOCKS = 3
 
 
-def _instance_norm(x: Tensor) -> Tensor:
-    """InstanceNorm over time. Layer norm on the last axis is the same sum, with a faster kernel."""
-    return functional.layer_norm(x, x.shape[-1:])
+def _convolve(layer: Any, x: Tensor) -> Tensor:
+    """A ``Conv1d`` or ``ConvTranspose1d`` along the first axis: as one channels-last image."""
+    if layer.in_channels == 1:  # a plain product is several times faster here
+        windows = functional.pad(x, (0, 0, 0, 0, *2 * layer.padding)).unfold(
+            0, *layer.kernel_size, 1
+        )
+        return functional.linear(windows.flatten(2), layer.weight.flatten(1), layer.bias)
+    convolve: Any = functional.conv_transpose2d if layer.transposed else functional.conv2d
+    image, kernel = x[None].permute(0, 3, 1, 2), layer.weight[..., None]
+    image = convolve(image, kernel, layer.bias, (*layer.stride, 1), (*layer.padding, 0))
+    return image.permute(0, 2, 3, 1).squeeze(0)
+
+
+def _instance_norm(x: Tensor, shift: Tensor | None = None, gain: Tensor | None = None) -> Tensor:
+    """InstanceNorm over time; AdaIN with a ``shift`` and ``gain`` [batch × channels]."""
+    return functional.batch_norm(x.flatten(1), None, None, gain, shift, training=True).view_as(x)
 
 
 def _widths(channels: int) -> list[int]:
@@ -33,7 +47,7 @@ def _downsampling(channels: int) -> nn.ModuleList:
 
 
 class Residual(nn.Module):
-    """Two normalised convolutions. A ``style`` [batch, 4, channels, 1] makes the norms AdaIN."""
+    """Two normalised convolutions. A ``style`` [4, batch × channels] makes the norms AdaIN."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -41,11 +55,13 @@ class Residual(nn.Module):
         self.second = nn.Conv1d(channels, channels, 3, padding=1, bias=False)
 
     def forward(self, x: Tensor, style: Tensor | None = None) -> Tensor:
-        if style is None:
-            return x + _instance_norm(self.second(_instance_norm(self.first(x)).relu()))
-        shift_1, gain_1, shift_2, gain_2 = style.unbind(1)
-        hidden = torch.addcmul(shift_1, 1 + gain_1, _instance_norm(self.first(x))).relu()
-        return x + torch.addcmul(shift_2, 1 + gain_2, _instance_norm(self.second(hidden)))
+        first: tuple[Tensor, ...] = ()
+        second: tuple[Tensor, ...] = ()
+        if style is not None:
+            shift_1, gain_1, shift_2, gain_2 = style.unbind()
+            first, second = (shift_1, 1 + gain_1), (shift_2, 1 + gain_2)
+        hidden = _instance_norm(_convolve(self.first, x), *first).relu()
+        return x + _instance_norm(_convolve(self.second, hidden), *second)
 
 
 class PositionEncoder(nn.Module):
@@ -58,10 +74,10 @@ class PositionEncoder(nn.Module):
         self.out = nn.Conv1d(channels, 2 * POSITION_CHANNELS, 1)
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
-        x = x[:, None]
+        x = x.T[..., None]
         for layer in self.down:
-            x = _instance_norm(layer(x)).relu()
-        return self.out(self.blocks(x)).flatten(1).chunk(2, dim=1)
+            x = _instance_norm(_convolve(layer, x)).relu()
+        return _convolve(self.out, self.blocks(x)).permute(1, 2, 0).flatten(1).chunk(2, dim=1)
 
 
 class EnvironmentEncoder(nn.Module):
@@ -75,10 +91,10 @@ class EnvironmentEncoder(nn.Module):
         self.out = nn.Linear(channels, 2 * code)
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
-        x = x[:, None]
+        x = x.T[..., None]
         for layer in self.down:
-            x = functional.leaky_relu(layer(x), 0.1)
-        return self.out(x.mean(2)).chunk(2, dim=1)
+            x = functional.leaky_relu(_convolve(layer, x), 0.1)
+        return self.out(x.mean(0)).chunk(2, dim=1)
 
 
 class Decoder(nn.Module):
@@ -96,13 +112,14 @@ class Decoder(nn.Module):
         self.out = nn.Conv1d(widths[-1], 1, 7, padding=3)
 
     def forward(self, position: Tensor, environment: Tensor) -> Tensor:
-        x = self.start(position.unflatten(1, (POSITION_CHANNELS, STEPS)))
-        styles = self.styles(environment).unflatten(1, (_RESIDUAL_BLOCKS, 4, -1, 1)).unbind(1)
-        for block, style in zip(self.blocks, styles, strict=True):
+        steps = position.unflatten(1, (POSITION_CHANNELS, STEPS)).permute(2, 0, 1).contiguous()
+        x = _convolve(self.start, steps)
+        styles = self.styles(environment).float().unflatten(1, (_RESIDUAL_BLOCKS, 4, -1))
+        for block, style in zip(self.blocks, styles.movedim(0, 2).flatten(2), strict=True):
             x = block(x, style)
         for layer in self.up:
-            x = functional.leaky_relu(layer(x), 0.1)
-        return self.out(x)[:, 0]
+            x = functional.leaky_relu(_convolve(layer, x), 0.1)
+        return _convolve(self.out, x).squeeze(2).T
 
 
 class Classifier(nn.Module):
