@@ -66,8 +66,9 @@ def _comment(text: str) -> None:
 
 def _describe(path: Path) -> str:
     """Print what the file holds, and return a YAML to start from."""
+    from aoa_lightning.io.formats import SUFFIXES, list_stored
     from aoa_lightning.io.iq import SIGMF_SUFFIXES, sigmf_streams
-    from aoa_lightning.io.stored import SUFFIXES, list_stored, require_file
+    from aoa_lightning.io.stored import require_file
 
     require_file(path)
     _comment(f"{path}, {path.stat().st_size:,} bytes")
@@ -93,7 +94,7 @@ def _list(stored: "Stored", name: str) -> str:
     """Print one array's line and faults. Returns its NumPy kind, or "" if it is not numeric."""
     from aoa_lightning.io.survey import survey
 
-    found = None if stored.dtype == "object" else survey(stored)
+    found = survey(stored)
     _comment(f"  {name}: {stored.shape} {found.dtype if found else stored.dtype}")
     if found is None:
         return ""

@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from aoa_lightning import doa
+from aoa_lightning.threads import in_threads
 
 _FLOOR = 1e-5  # ε: above float32's rounding, so that a singular R gives stable features
 _DIRECTIONS_PER_ELEMENT = 3
+_TASK_ENTRIES = 2**16  # of the matrices that a thread decomposes at a time
 
 
 class LogCovariance(NamedTuple):
@@ -90,7 +92,9 @@ def _log_eigenpairs(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         unit = cov.astype(np.complex128)
         unit /= np.einsum("wii->w", unit).real[:, None, None]
     valid = np.asarray(np.isfinite(unit).all((1, 2)))
-    values, vectors = np.linalg.eigh(np.where(valid[:, None, None], unit, 0))
+    unit[~valid] = 0
+    tasks = np.array_split(unit, -(-unit.size // _TASK_ENTRIES))
+    values, vectors = map(np.concatenate, zip(*in_threads(np.linalg.eigh, tasks), strict=True))
     return np.where(valid[:, None], np.log(values.clip(0) + _FLOOR), np.nan), vectors
 
 

@@ -21,6 +21,7 @@ from aoa_lightning.features.layout import Layout
 from aoa_lightning.io.recording import Recording
 
 POOLED_KINDS = ("bearing", "covariance", "spectrum")
+_DEAD = "dead"  # the key under which dead antennas travel with the features
 _NOISE_WINDOWS, _MAX_NOISE_SAMPLES = 8, 5000
 
 
@@ -56,38 +57,34 @@ class Extractor:
         self.arrays = [self.array if row.all() else self.array.subset(row) for row in self.keep]
         esprit = ["esprit"] if all(map(_is_uniform_line, self.arrays)) else []
         self.kinds = list(dict.fromkeys([*(kinds or ["music", *esprit, *POOLED_KINDS]), *extra]))
-        # An array too large for one covariance is cut into equal panels of whole rows.
-        self.panels = next(
-            count
-            for count in range(1, layout.subarrays + 1)
-            if layout.subarrays % count == 0 and layout.antennas <= count * MAX_ELEMENTS
-        )
+        self.parts = _panels(layout) if "panel" in self.kinds else layout.subarrays
         known = [*doa.METHODS, *POOLED_KINDS, "panel"]
         if unknown := [kind for kind in self.kinds if kind not in known]:
             raise InputError(f"No features {unknown[0]!r}; choose from {', '.join(known)}")
 
-    def __call__(
-        self, recording: Recording, advance: Callable[[int], object] = lambda windows: None
-    ) -> Extracted:
-        """``advance`` hears of each chunk's windows, for a progress bar."""
-        chunks, dead = [], []
-        layout, rows = self.layout, self.layout.subarrays
-        for csi in stream.chunks(recording, layout, self.panels if "panel" in self.kinds else rows):
-            panel = self._panel(csi, layout) if "panel" in self.kinds else {}
-            cov = stream.covariances(csi, layout, rows, self.device)
-            del csi
-            pooled = doa.pool(cov)
-            chunks.append(
-                self._angles(cov) | self._bearing(pooled) | self._logarithms(pooled) | panel
-            )
-            dead.append(doa.dead_antennas(pooled).reshape(len(cov), -1))
+    def __call__(self, recording: Recording) -> Extracted:
+        return self.together([recording])[0]
+
+    def together(
+        self, recordings: Sequence[Recording], advance: Callable[[int], object] = lambda _: None
+    ) -> list[Extracted]:
+        """The features of recordings with the same subcarriers. Short ones share each step.
+
+        ``advance`` hears of the windows that are done, for a progress bar.
+        """
+        blocks = []
+        for cov in stream.covariance_blocks(recordings, self.layout, self.parts, self.device):
+            blocks.append(self._features(cov))
             advance(len(cov))
-        features = {
-            kind: np.concatenate([chunk[kind] for chunk in chunks], dtype=np.float32)
-            for kind in chunks[0]
-        }
-        notes = [stream.cut_note(recording, self.layout), self._dead_note(np.concatenate(dead))]
-        return Extracted(features, [n for n in (*notes, _invalid_note(features)) if n])
+        joined = {kind: np.concatenate([block[kind] for block in blocks]) for kind in blocks[0]}
+        found, stop = [], 0
+        for recording in recordings:
+            start, stop = stop, stop + stream.count_windows(recording, self.layout)
+            own = {kind: values[start:stop] for kind, values in joined.items()}
+            dead = self._dead_note(own.pop(_DEAD))
+            notes = (stream.cut_note(recording, self.layout), dead, _invalid_note(own))
+            found.append(Extracted(own, [note for note in notes if note]))
+        return found
 
     def of_white_noise(self, kind: str, subcarriers: int) -> np.ndarray:
         """The mean ``spectrum`` or ``panel`` features ``[width]`` of noise alone."""
@@ -97,18 +94,25 @@ class Extractor:
         )
         shape = (layout.antennas, 1, _NOISE_WINDOWS * samples, 2)
         csi = np.random.default_rng(0).standard_normal(shape, np.float32).view("c8")[..., 0]
-        if kind == "panel":
-            return self._panel(csi, layout)[kind].mean(0)
-        cov = stream.covariances(csi, layout, layout.subarrays, self.device)
-        return self._logarithms(cov[:, :, 0])[kind].mean(0)
+        alone = Extractor(layout, [kind], self.device)
+        return alone._features(stream.covariances(csi, layout, alone.parts))[kind].mean(0)
 
-    def _panel(self, csi: np.ndarray, layout: Layout) -> dict[str, np.ndarray]:
+    def _features(self, cov: np.ndarray) -> dict[str, np.ndarray]:
+        """From the covariances ``[W, parts, S, N, N]``, whose diagonal blocks are the rows'."""
+        rows = _diagonal_blocks(cov, self.array.num_elements)
+        pooled = doa.pool(rows)
+        found = self._angles(rows) | self._bearing(pooled) | self._logarithms(pooled)
+        found = {kind: x.astype(np.float32) for kind, x in (found | self._panel(cov)).items()}
+        return found | {_DEAD: doa.dead_antennas(pooled).reshape(len(cov), -1)}
+
+    def _panel(self, cov: np.ndarray) -> dict[str, np.ndarray]:
         """An antenna that holds NaN counts as silent, so that it does not spoil all the rows."""
-        cov = stream.covariances(csi, layout, self.panels, self.device)
+        if "panel" not in self.kinds:
+            return {}
         pooled = cov.mean(2)
         if not np.isfinite(pooled).all():
             pooled = np.where(np.isfinite(cov), cov, 0).mean(2)
-        parts = [panel_spectrum(pooled[:, panel], self.array) for panel in range(self.panels)]
+        parts = [panel_spectrum(pooled[:, panel], self.array) for panel in range(self.parts)]
         return {"panel": np.mean(parts, axis=0)}
 
     def _angles(self, cov: np.ndarray) -> dict[str, np.ndarray]:
@@ -151,6 +155,21 @@ class Extractor:
         if not found:
             return None
         return f"dead antennas {found}; leave them out with `drop_antennas: {found}` in the layout"
+
+
+def _panels(layout: Layout) -> int:
+    """An array too large for one covariance is cut into so many equal panels of whole rows."""
+    rows = layout.subarrays
+    fitting = (n for n in range(1, rows) if rows % n == 0 and layout.antennas <= n * MAX_ELEMENTS)
+    return next(fitting, rows)
+
+
+def _diagonal_blocks(cov: np.ndarray, size: int) -> np.ndarray:
+    """``[W, parts, S, n · size, n · size]`` -> ``[W, parts · n, S, size, size]``."""
+    windows, parts, subcarriers, count = *cov.shape[:3], cov.shape[3] // size
+    blocks = cov.reshape(windows, parts, subcarriers, count, size, count, size)
+    own = np.ascontiguousarray(np.einsum("wpsrirj->wprsij", blocks))
+    return own.reshape(windows, -1, subcarriers, size, size)
 
 
 def _invalid_note(features: dict[str, np.ndarray]) -> str | None:

@@ -1,5 +1,6 @@
 """Everything needed to turn files into features: storage, geometry, masks, calibration, windows."""
 
+import textwrap
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,7 +12,9 @@ from aoa_lightning import doa
 from aoa_lightning.doa.arrays import SPEED_OF_LIGHT_M_S
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.storage import Storage
+from aoa_lightning.io.yamls import read_yaml
 
+MAX_ANTENNAS, MAX_COUNT = 65_536, 10**12
 _MAX_SEPARATE_FEATURES = 256
 
 
@@ -68,8 +71,10 @@ class Layout(Storage):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("rows", "elements", "subcarriers", "window", "hop"):
-            if (value := getattr(self, name)) is not None and value < 1:
-                raise InputError(f"{name} must be at least 1; got {value}")
+            if (value := getattr(self, name)) is not None and not 1 <= value <= MAX_COUNT:
+                raise InputError(f"{name} must be at least 1, and at most 10¹²; got {value}")
+        if self.antennas > MAX_ANTENNAS:
+            raise InputError(f"rows × elements must be at most {MAX_ANTENNAS}; got {self.antennas}")
 
     @property
     def step(self) -> int:
@@ -182,8 +187,8 @@ def read_layout(path: Path, base: Layout | None = None) -> Layout:
     parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(Layout)
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        given = parser.parse_string(text, defaults=False).as_dict() if text.strip() else {}
+        content = read_yaml(path) if path.stat().st_size else {}
+        given = parser.parse_object(content, defaults=False).as_dict()
         layout = Layout(**asdict(base or Layout()) | given)
         if isinstance(layout.calibration, str):
             gains = np.asarray(
@@ -192,8 +197,9 @@ def read_layout(path: Path, base: Layout | None = None) -> Layout:
             layout = replace(layout, calibration=np.stack([gains.real, gains.imag], -1).tolist())
         layout.array()
         layout.kept_antennas()
-    except (ArgumentError, ValueError) as error:
-        raise InputError(f"{path}: {' '.join(str(error).split())}") from error
+    except (ArgumentError, ValueError, TypeError, OverflowError) as error:
+        cause = textwrap.shorten(str(error).removeprefix(str(path)), 400)
+        raise InputError(f"{path}: {cause}") from error
     return layout
 
 

@@ -1,6 +1,6 @@
 """A recording's windowed covariances, a chunk at a time, as its layout describes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from aoa_lightning.features.layout import Layout
 from aoa_lightning.io.recording import Recording
 
 CHUNK_BYTES = 192 << 20
+_BLOCK_BYTES = 8 << 20  # of covariances; less would not repay the estimators' fixed costs
 
 
 def count_windows(recording: Recording, layout: Layout) -> int:
@@ -57,7 +58,23 @@ def read(recording: Recording, layout: Layout, start: int, stop: int) -> np.ndar
     return csi[layout.channels or slice(layout.antennas), : layout.subcarriers]
 
 
-def chunks(recording: Recording, layout: Layout, parts: int) -> Iterator[np.ndarray]:
+def covariance_blocks(
+    recordings: Sequence[Recording], layout: Layout, parts: int, device: str
+) -> Iterator[np.ndarray]:
+    """The `covariances` of all the recordings' windows, in order and some at a time."""
+    waiting, size = [], 0
+    for recording in recordings:
+        for csi in _chunks(recording, layout, parts):
+            waiting.append(covariances(csi, layout, parts, device))
+            del csi  # before the next chunk is read
+            if (size := size + waiting[-1].nbytes) >= _BLOCK_BYTES:
+                yield waiting[0] if len(waiting) == 1 else np.concatenate(waiting)
+                waiting, size = [], 0
+    if waiting:
+        yield np.concatenate(waiting)
+
+
+def _chunks(recording: Recording, layout: Layout, parts: int) -> Iterator[np.ndarray]:
     """`read` whole windows, as many at a time as `covariances` in so many parts has room for."""
     windows = count_windows(recording, layout)
     window, hop = layout.window, layout.step
@@ -82,10 +99,9 @@ def covariances(csi: np.ndarray, layout: Layout, parts: int, device: str = "auto
     cov = doa.row_covariances(csi, parts, layout.window, layout.step, device=device)
     if (gains := _gains(layout, csi.shape[1])) is not None:
         cov = doa.Calibration(gains.reshape(len(gains), parts, -1).swapaxes(0, 1)).apply(cov)
-    for part, antenna in np.argwhere(~layout.kept_antennas().reshape(parts, -1)):
+    for part, antenna in (divmod(one, cov.shape[-1]) for one in layout.drop_antennas or ()):
         cov[:, part, :, antenna] = cov[:, part, :, :, antenna] = 0
-    keep = layout.kept_subcarriers(csi.shape[1])
-    return cov if keep.all() else cov[:, :, keep]
+    return cov[:, :, layout.kept_subcarriers(csi.shape[1])] if layout.drop_subcarriers else cov
 
 
 def _gains(layout: Layout, subcarriers: int) -> np.ndarray | None:

@@ -81,26 +81,35 @@ class FeatureTable:
     def concatenate(tables: Sequence["FeatureTable"]) -> "FeatureTable":
         """The rows of tables that hold the same kinds of features, one table after another."""
         first = tables[0]
-        for table in tables:
-            for kind, values in first.features.items():
-                if table.features[kind].shape[1] != values.shape[1]:
-                    raise InputError(
-                        f"{table.recording[0]} gives {table.features[kind].shape[1]} {kind} "
-                        f"features and {first.recording[0]} gives {values.shape[1]}; use "
-                        "recordings with the same antennas and subcarriers"
-                    )
         columns: dict[str, Any] = {
             name: np.concatenate([getattr(table, name) for table in tables])
             for name in (*_COLUMNS, *(() if first.position_m is None else ("position_m",)))
         }
-        features = {k: np.concatenate([t.features[k] for t in tables]) for k in first.features}
+        names = ["".join(table.recording[:1]) for table in tables]
+        features = joined_features([table.features for table in tables], names)
         notes = tuple(dict.fromkeys(note for table in tables for note in table.notes))
         return FeatureTable(features, span=first.span, notes=notes, **columns)
 
 
+def joined_features(
+    parts: Sequence[dict[str, np.ndarray]], names: Sequence[str]
+) -> dict[str, np.ndarray]:
+    """The features of the recordings with these names, one recording after another."""
+    for name, part in zip(names, parts, strict=True):
+        for kind, first in parts[0].items():
+            if part[kind].shape[1] != first.shape[1]:
+                raise InputError(
+                    f"{name} gives {part[kind].shape[1]} {kind} features and {names[0]} gives "
+                    f"{first.shape[1]}; use recordings with the same antennas and subcarriers"
+                )
+    return {kind: np.concatenate([part[kind] for part in parts]) for kind in parts[0]}
+
+
 def feature_medians(x: np.ndarray) -> np.ndarray:
     """Each column's median over its valid values; 0 for a column that has none."""
-    return np.nanmedian(np.where(np.isnan(x).all(0), 0, x), axis=0)
+    if not (invalid := np.isnan(x)).any():
+        return np.median(x, axis=0)
+    return np.nanmedian(np.where(invalid.all(0), 0, x), axis=0)
 
 
 def fill_invalid(x: np.ndarray, training: np.ndarray) -> np.ndarray:

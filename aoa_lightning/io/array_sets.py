@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aoa_lightning.errors import InputError
+from aoa_lightning.io.formats import list_stored
 from aoa_lightning.io.recording import natural
-from aoa_lightning.io.stored import list_stored
 
 LAYOUT_NAME = "array.yaml"
 NO_REGION, OTHER_REGION = "all", "other"

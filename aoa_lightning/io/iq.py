@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from aoa_lightning.errors import InputError
-from aoa_lightning.io.stored import Index, Stored, reading, require_file
+from aoa_lightning.io.stored import Index, Sliced, Stored, mapped, reading, require_file
 
 SIGMF_SUFFIXES = (".sigmf", ".sigmf-meta", ".sigmf-data", ".sigmf-collection")
 
@@ -24,11 +24,7 @@ def raw_stored(path: Path, dtype: str, shape: Sequence[int]) -> Stored:
             f"raw_shape {list(shape)} need; correct those, or copy a truncated file again"
         )
     full = tuple(size // step if length == -1 else length for length in shape)
-
-    def fetch(index: Index) -> np.ndarray:
-        return np.asarray(np.memmap(path, dtype, "r", shape=full)[index])
-
-    return Stored(path, "", full, dtype, fetch)
+    return Stored(path, "", full, dtype, lambda: np.ndarray(full, dtype, mapped(path)))
 
 
 def sigmf_streams(path: Path) -> list[tuple[Stored, tuple[Path, ...]]]:
@@ -39,20 +35,20 @@ def sigmf_streams(path: Path) -> list[tuple[Stored, tuple[Path, ...]]]:
     with reading(path), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.filterwarnings("error", ".*integer number of samples")
-        try:
-            found = sigmf.fromfile(path, skip_checksum=True)
-            if not isinstance(found, sigmf.SigMFCollection):
-                return [_stream(path, found)]
-            names = found.get_stream_names()
-            return [_stream(path.parent / f"{n}.sigmf-meta", found.get_SigMFFile(n)) for n in names]
-        except (sigmf.error.SigMFError, UserWarning) as error:
-            raise ValueError(error) from error
+        found = sigmf.fromfile(path, skip_checksum=True)
+        if not isinstance(found, sigmf.SigMFCollection):
+            return [_stream(path, found)]
+        if not (names := found.get_stream_names()):
+            raise ValueError("it lists no recording")
+        return [_stream(path.parent / f"{n}.sigmf-meta", found.get_SigMFFile(n)) for n in names]
 
 
 def _stream(path: Path, file: Any) -> tuple[Stored, tuple[Path, ...]]:
     if file.data_file is None and file.data_buffer is None:
         raise InputError(f"{path} has no .sigmf-data file beside it; copy that too")
     channels = file.num_channels
+    if not isinstance(channels, int) or channels < 1:
+        raise ValueError(f"it has {channels} channels")
 
     def fetch(index: Index) -> np.ndarray:
         start, stop, _ = index[0].indices(file.sample_count)
@@ -61,4 +57,4 @@ def _stream(path: Path, file: Any) -> tuple[Stored, tuple[Path, ...]]:
     paired = path.suffix.lower() != ".sigmf"
     files = (path.with_suffix(".sigmf-meta"), Path(file.data_file)) if paired else (path,)
     datatype = file.get_global_field("core:datatype")
-    return Stored(path, "", (file.sample_count, channels), datatype, fetch), files
+    return Stored(path, "", (file.sample_count, channels), datatype, lambda: Sliced(fetch)), files

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -23,6 +23,7 @@ class Recording:
             in any memory order.
         files: The files that hold it.
         close: Frees what reading has kept in memory. It can be read again afterwards.
+        origin: With no files, JSON values that determine its samples, if there are such.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Recording:
     read: Callable[[int, int], np.ndarray]
     files: tuple[Path, ...] = ()
     close: Callable[[], None] = lambda: None
+    origin: object = None
 
 
 def from_array(samples: np.ndarray, name: str = "array") -> Recording:
@@ -44,6 +46,8 @@ def from_array(samples: np.ndarray, name: str = "array") -> Recording:
 
 def join_in_time(parts: Sequence[Recording], name: str) -> Recording:
     """Parts that follow one another."""
+    if len(parts) == 1:
+        return replace(parts[0], name=name)
     _require_alike(parts, slice(0, 2), "antennas and subcarriers")
     edges = [0, *accumulate(part.shape[2] for part in parts)]
     in_use: set[int] = set()
@@ -54,12 +58,18 @@ def join_in_time(parts: Sequence[Recording], name: str) -> Recording:
             parts[finished].close()
         in_use.clear()
         in_use.update(needed)
-        pieces = [
-            parts[i].read(max(start, edges[i]) - edges[i], min(stop, edges[i + 1]) - edges[i])
-            for i in needed
-            if edges[i + 1] > edges[i]
-        ]
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=2)
+        out = None
+        for i in (i for i in needed if edges[i + 1] > edges[i]):
+            low, high = max(start, edges[i]), min(stop, edges[i + 1])
+            piece = parts[i].read(low - edges[i], high - edges[i])
+            if len(needed) == 1:
+                return piece
+            if out is None:
+                out = np.empty_like(piece, shape=(*piece.shape[:2], stop - start))
+            out[..., low - start : high - start] = (
+                piece  # at once, as a mapped piece is an open file
+            )
+        return np.asarray(out)
 
     return _combined(parts, name, (*parts[0].shape[:2], edges[-1]), read)
 

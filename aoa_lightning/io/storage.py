@@ -10,9 +10,10 @@ from typing import Literal
 import numpy as np
 
 from aoa_lightning.errors import InputError
+from aoa_lightning.io.formats import SUFFIXES, list_stored
 from aoa_lightning.io.iq import SIGMF_SUFFIXES, raw_stored, sigmf_streams
 from aoa_lightning.io.recording import Recording, join_channels, join_in_time, natural
-from aoa_lightning.io.stored import SUFFIXES, Stored, list_stored
+from aoa_lightning.io.stored import Stored, complex_from
 
 AXES = ("row", "antenna", "subcarrier", "frame", "time", "iq")  # in the order of merging
 
@@ -50,7 +51,7 @@ class Storage:
             raise InputError(f"raw_shape {shape} needs a length for each of {axes}, -1 for time")
         try:
             known = self.raw_dtype is not None and np.dtype(self.raw_dtype).kind in "iufc"
-        except TypeError:
+        except (TypeError, ValueError, SyntaxError):
             known = False
         if not known:
             raise InputError(
@@ -100,6 +101,8 @@ class Storage:
                 f"{stored} has shape {stored.shape}, which does not fit axes {axes}; name each "
                 "axis in order (`aoa inspect` prints a start)"
             )
+        if 0 in stored.shape and size["time"] * size["frame"]:
+            raise InputError(f"{stored} has shape {stored.shape}, so it is empty; save it again")
         antennas, per_frame = size["row"] * size["antenna"], size["time"]
         order = [axes.index(axis) for axis in AXES if axis in axes]
         outer, step = ("frame", per_frame) if "frame" in axes else ("time", 1)
@@ -114,6 +117,7 @@ class Storage:
         shape = (antennas, size["subcarrier"], size["frame"] * per_frame)
         return Recording(str(stored), shape, read, (stored.path,), stored.close)
 
+    @np.errstate(all="ignore")  # what overflows float32 is reported as invalid
     def _complex(self, values: np.ndarray, stored: Stored) -> np.ndarray:
         paired = "iq" in (self.axes or ())
         if values.dtype.kind not in ("iuf" if paired else "c"):
@@ -122,9 +126,13 @@ class Storage:
                 f"{stored} holds {values.dtype} {stored.shape}, and angles need phases; {remedy}"
             )
         if paired:
-            pairs = values.astype(np.float32, order="C")
-            if values.dtype.kind == "u":  # offset binary, as an RTL-SDR writes
-                pairs -= np.iinfo(values.dtype).max / 2
-            values = pairs.view(np.complex64)[..., 0]
-        values = values.astype(np.complex64, copy=False)
-        return np.complex64(1j) * values.conj() if self.iq_order == "qi" else values
+            first, second = values[..., 0], values[..., 1]
+        elif self.iq_order == "qi":
+            first, second = values.real, values.imag
+        else:
+            return values.astype(np.complex64, copy=False)
+        parts = (second, first) if self.iq_order == "qi" else (first, second)
+        samples = complex_from(*parts, np.complex64)
+        if values.dtype.kind == "u":  # offset binary, as an RTL-SDR writes
+            samples -= np.iinfo(values.dtype).max / 2 * (1 + 1j)
+        return samples

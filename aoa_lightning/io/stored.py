@@ -1,11 +1,10 @@
-"""Arrays inside NumPy, MATLAB and HDF5 files, read a slice at a time where the format allows."""
+"""An array inside a file, and what the readers of all formats share."""
 
-import zipfile
-import zlib
+import mmap
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,7 @@ import numpy as np
 from aoa_lightning.errors import InputError
 
 Index = tuple[slice, ...]
-KEYED_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".hdf", ".he5")
-SUFFIXES = (".npy", *KEYED_SUFFIXES)
+MAX_INFLATION = 1032  # no deflate stream shrinks its content further
 
 
 @dataclass
@@ -24,25 +22,24 @@ class Stored:
 
     Attributes:
         dtype: Its element type, in words.
-        fetch: Reads a part. With ``whole`` it can only read everything, which is then kept
-            until `close`.
+        open: Gives something that can be indexed like the array. It is called for each read, so
+            that mapped pages leave the process's memory once they have been used.
+        whole: `open` reads everything, so its result is kept until `close`.
     """
 
     path: Path
     key: str
     shape: tuple[int, ...]
     dtype: str
-    fetch: Callable[[Index], np.ndarray]
+    open: Callable[[], Any]
     whole: bool = False
-    _kept: np.ndarray | None = field(default=None, repr=False)
+    _kept: Any = field(default=None, repr=False)
 
     def __getitem__(self, index: Index) -> np.ndarray:
         with reading(self.path):
-            if not self.whole:
-                return self.fetch(index)
-            if self._kept is None:
-                self._kept = self.fetch(())
-            return self._kept[index]
+            array = self.open() if self._kept is None else self._kept
+            self._kept = array if self.whole else None
+            return array[index]
 
     def close(self) -> None:
         self._kept = None
@@ -51,15 +48,29 @@ class Stored:
         return f"{self.path}: {self.key!r}" if self.key else str(self.path)
 
 
+@dataclass
+class Sliced:
+    """Lets a function of an index stand for an array."""
+
+    read: Callable[[Index], np.ndarray]
+
+    def __getitem__(self, index: Index) -> np.ndarray:
+        return self.read(index)
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turn what a format's library raises for a damaged file into one line that names it."""
+    """Turn whatever a format's library raises for a damaged file into one line that names it."""
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except (InputError, PermissionError):
         raise
-    except (OSError, ValueError, EOFError, LookupError, TypeError, RuntimeError,
-            zipfile.BadZipFile, zlib.error) as error:  # fmt: skip
+    except MemoryError as error:
+        raise InputError(
+            f"{path} does not fit in memory; save it uncompressed, or as HDF5 in small chunks"
+        ) from error
+    except Exception as error:
         cause = " ".join(str(error).split())[:120]
         raise InputError(
             f"{path} is truncated, damaged or not a {path.suffix} file ({cause}); copy it again"
@@ -72,73 +83,34 @@ def require_file(path: Path) -> None:
         raise InputError(f"{path} {cause}; give the path of a recording")
 
 
-def list_stored(path: Path) -> dict[str, Stored]:
-    """The file's arrays by key, none of them read yet. A ``.npy`` file has the one key ``""``."""
-    require_file(path)
-    suffix = path.suffix.lower()
-    if suffix not in SUFFIXES:
-        raise InputError(f"{path} has an unknown suffix; expected one of {', '.join(SUFFIXES)}")
-    with reading(path):
-        listing = {".npy": _npy, ".npz": _npz, ".mat": _mat}.get(suffix, _hdf5)
-        return {stored.key: stored for stored in listing(path)}
+def mapped(path: Path, start: int = 0, size: int | None = None) -> memoryview:
+    """Bytes of a file, which are read when they are used."""
+    with path.open("rb") as file:
+        content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    if size is not None and start + size > len(content):
+        raise ValueError(f"it ends after {len(content)} of {start + size} bytes")
+    return content[start:][:size]
 
 
-def _npy(path: Path) -> list[Stored]:
-    def fetch(index: Index) -> np.ndarray:
-        # A new map for each read, so that pages already used leave the process's memory.
-        return np.asarray(np.lib.format.open_memmap(path, "r")[index])
+def inflated(packed: bytes | memoryview, size: int, bare: bool = False) -> bytearray:
+    """The ``size`` bytes in a zlib stream, or in a ``bare`` deflate stream."""
+    import deflate
 
-    array = fetch(())
-    return [Stored(path, "", array.shape, str(array.dtype), fetch)]
-
-
-def _npz(path: Path) -> Iterator[Stored]:
-    def fetch(name: str, _: Index) -> np.ndarray:
-        with zipfile.ZipFile(path) as archive, archive.open(name) as file:
-            return np.lib.format.read_array(file, allow_pickle=False)
-
-    with zipfile.ZipFile(path) as archive:
-        for name in filter(lambda name: name.endswith(".npy"), archive.namelist()):
-            with archive.open(name) as file:
-                if np.lib.format.read_magic(file) == (1, 0):
-                    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-                else:
-                    shape, _, dtype = np.lib.format.read_array_header_2_0(file)
-            yield Stored(path, name[:-4], shape, str(dtype), partial(fetch, name), whole=True)
+    if size > MAX_INFLATION * len(packed):
+        raise ValueError(f"{len(packed)} compressed bytes cannot hold {size}")
+    if size > os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE:
+        raise MemoryError
+    try:
+        plain = (deflate.deflate_decompress if bare else deflate.zlib_decompress)(packed, size)
+    except deflate.DeflateError:
+        raise ValueError("a compressed part is invalid") from None
+    if len(plain) != size:
+        raise ValueError(f"a compressed part holds {len(plain)} of {size} bytes")
+    return plain
 
 
-def _mat(path: Path) -> list[Stored]:
-    import h5py
-
-    if h5py.is_hdf5(path):
-        return _hdf5(path, matlab=True)
-    import scipy.io
-
-    def call(function: Callable[..., Any], **options: Any) -> Any:
-        try:
-            return function(path, **options)
-        except (scipy.io.matlab.MatReadError, NotImplementedError) as error:
-            raise ValueError(error) from error
-
-    def fetch(key: str, _: Index) -> np.ndarray:
-        return call(scipy.io.loadmat, variable_names=[key])[key]
-
-    return [
-        Stored(path, key, shape, kind, partial(fetch, key), whole=True)
-        for key, shape, kind in call(scipy.io.whosmat)
-    ]
-
-
-def _hdf5(path: Path, matlab: bool = False) -> list[Stored]:
-    from aoa_lightning.io import hdf5
-
-    def fetch(key: str, axes: int, reverse: bool, index: Index) -> np.ndarray:
-        index = index + (slice(None),) * (axes - len(index))
-        return hdf5.read(path, key, index[::-1]).T if reverse else hdf5.read(path, key, index)
-
-    found = []
-    for key, shape, dtype, marked in hdf5.datasets(path):
-        reverse = matlab or marked
-        read = partial(fetch, key, len(shape), reverse)
-        found.append(Stored(path, key, shape[::-1] if reverse else shape, str(dtype), read))
-    return found
+def complex_from(real: np.ndarray, imag: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """``real + 1j * imag`` with no temporary array, in the memory order of the parts."""
+    values = np.empty_like(real, dtype or np.result_type(real, imag, np.complex64))
+    values.real, values.imag = real, imag
+    return values

@@ -1,23 +1,22 @@
 """Cross-validation over folds that the caller has chosen, one fold to a thread."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import clone
 
-from aoa_lightning.doa.cpu.jit import num_threads
 from aoa_lightning.evaluate.splits import Fold
 from aoa_lightning.learners.classifiers import quiet_solvers
+from aoa_lightning.threads import in_threads
 
 T = TypeVar("T")
 
 
 def each_fold(work: Callable[[Fold], T], folds: Sequence[Fold]) -> list[T]:
     """``work(fold)`` for every fold."""
-    with quiet_solvers(), ThreadPoolExecutor(num_threads()) as pool:
-        return list(pool.map(work, folds))
+    with quiet_solvers():
+        return in_threads(work, folds)
 
 
 def within(folds: Sequence[Fold], rows: np.ndarray) -> list[Fold]:

@@ -4,5 +4,9 @@ Each module has ``predict(folder, files, data)``, and ``DATA``, the base class o
 """
 
 BY_STUDY: dict[str, str] = {
+    "localize": "localize",
+    "augment": "tracks",
+    "stream": "tracks",
+    "lifecycle": "tracks",
     "jammer": "jammer",
 }  # the module that serves a study's runs

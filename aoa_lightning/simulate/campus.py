@@ -5,7 +5,7 @@ path and one bounce off each scatterer. α holds spreading, blockage, shadowing 
 pattern, and ``g_a`` is the receiver's phase error.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
@@ -15,6 +15,7 @@ from aoa_lightning.errors import InputError
 from aoa_lightning.io.recording import Recording
 from aoa_lightning.simulate import campus_site as site
 from aoa_lightning.simulate.campus_site import NEW_TRACKS, TRACKS, Track
+from aoa_lightning.threads import in_threads
 
 Change = Literal["obstacle", "phase_drift", "new_track"]
 CHANGES: tuple[Change, ...] = get_args(Change)
@@ -72,7 +73,8 @@ class Campus:
             raise InputError(f"The campus has no track {track!r}; choose from {list(tracks)}")
         drive = _Drive(self, track, tracks[track], visit, changes)
         shape = (len(_ANTENNAS_M), self.subcarriers, drive.snapshots)
-        return Recording(f"t{track}-pass{visit + 1}", shape, drive.read)
+        origin = (asdict(self), track, visit, sorted(set(changes)))
+        return Recording(f"t{track}-pass{visit + 1}", shape, drive.read, origin=origin)
 
 
 @dataclass
@@ -91,8 +93,7 @@ class _Drive:
         first, last = start // _SEGMENT, -(-stop // _SEGMENT)
         shape = (last - first, _SEGMENT, self.campus.subcarriers, len(_ANTENNAS_M))
         csi = np.empty(shape, np.complex64)
-        for segment, out in enumerate(csi, first):
-            self._fill(out, segment)
+        in_threads(lambda segment: self._fill(csi[segment - first], segment), range(first, last))
         return csi.reshape(-1, *shape[2:])[start - first * _SEGMENT : stop - first * _SEGMENT].T
 
     def _fill(self, out: np.ndarray, segment: int) -> None:
@@ -113,8 +114,9 @@ class _Drive:
         inbound *= bounced
         outbound *= self._receivers
         steps = [_delay(leg, spacing_hz) for leg in legs_m]
-        self._rng(4, segment).standard_normal(dtype=np.float32, out=out.view(np.float32))
-        out *= np.float32(10 ** (-self.campus.snr_db / 20) / np.sqrt(2))
+        noise = out.view(np.float32)
+        self._rng(4, segment).standard_normal(dtype=np.float32, out=noise)
+        noise *= np.float32(10 ** (-self.campus.snr_db / 20) / np.sqrt(2))
         for subcarrier in range(self.campus.subcarriers):
             out[:, subcarrier] += straight + inbound @ outbound
             for phasor, step in zip((straight, inbound, outbound), steps, strict=True):

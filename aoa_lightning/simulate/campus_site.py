@@ -78,10 +78,12 @@ class Site:
         """Amplitude ``[...]`` left after the boxes between points ``[..., 3]``."""
         step = end_m - start_m
         step = np.where(step == 0, 1e-9, step)[..., None, :]
-        low = np.column_stack([self.boxes[:, [0, 2]], np.zeros(len(self.boxes))])
-        faces = [(side - start_m[..., None, :]) / step for side in (low, self.boxes[:, [1, 3, 4]])]
-        enter = np.minimum(*faces).max(-1).clip(0, 1)
-        leave = np.maximum(*faces).min(-1).clip(0, 1)
+        sides = [self.boxes[:, 0:2].T, self.boxes[:, 2:4].T, (0.0, self.boxes[:, 4])]
+        enter, leave = np.zeros(()), np.ones(())  # shares of the way, for each box
+        for axis, pair in enumerate(sides):
+            faces = [(side - start_m[..., None, axis]) / step[..., axis] for side in pair]
+            enter = np.maximum(enter, np.minimum(*faces))
+            leave = np.minimum(leave, np.maximum(*faces))
         inside_m = (leave - enter).clip(0) * np.linalg.norm(step, axis=-1)
         loss_db = np.minimum(inside_m * self.boxes[:, 5], self.boxes[:, 6]).sum(-1)
         return 10 ** (-loss_db / 20)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,11 @@ from aoa_lightning.features.table import FeatureTable, fill_invalid
 from aoa_lightning.io.array_sets import Entry
 from aoa_lightning.io.digest import digest, files_digest
 from aoa_lightning.io.recording import Recording
-from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.console import say
+from aoa_lightning.threads import in_threads
+
+if TYPE_CHECKING:
+    from aoa_lightning.runs.batches import Batches
 
 FOLDS = 5
 
@@ -119,7 +122,12 @@ class ArrayDataModule(RadioDataModule):
         """
         if window in (None, self.layout.window) and gains is None:
             return self._table
-        return self._compute(self.recordings(), window, gains)
+        recordings = self.recordings()
+        if gains is not None:
+            recordings = [
+                (e, _scaled(one, np.asarray(gains), self.layout)) for e, one in recordings
+            ]
+        return self._compute(recordings, window)
 
     @cached_property
     def split(self) -> Split:
@@ -148,11 +156,15 @@ class ArrayDataModule(RadioDataModule):
         return asdict(self.layout)
 
     def extract(
-        self, files: Sequence[Path], remembered: Mapping[str, Any] | None = None
+        self,
+        files: Sequence[Path],
+        remembered: Mapping[str, Any] | None = None,
+        kinds: Sequence[str] | None = None,
     ) -> FeatureTable:
         """Unlabelled windows of new files. ``recording`` is each window's file.
 
-        ``remembered`` stands in for a layout file that is not on this machine.
+        ``remembered`` stands in for a layout file that is not on this machine. ``kinds`` limits the
+        features to those that a model takes.
         """
         path = self._layout_path()
         if remembered and path and not path.is_file():
@@ -163,31 +175,34 @@ class ArrayDataModule(RadioDataModule):
         if remembered and (changed := layout.differences(remembered)):
             say(f"note: the model was trained with another {', '.join(changed)}")
         recordings = open_entries(unlabelled(files, layout), layout)
-        return self._told(feature_table(recordings, self._extractor(layout)))
+        names = kinds and [name.removesuffix("_elevation") for name in "+".join(kinds).split("+")]
+        extractor = Extractor(layout, names, self.device, () if names else self._extra)
+        return self._told(feature_table(recordings, extractor))
 
     def fingerprint(self) -> str:
         if self.source == "simulated":
             return digest(self.remember())
-        content = [
-            (entry._replace(files=()), files_digest(recording.files))
-            for entry, recording in self.recordings()
-        ]
+        entries, recordings = zip(*self.recordings(), strict=True)
+        digests = in_threads(files_digest, [recording.files for recording in recordings])
+        content = [(e._replace(files=()), one) for e, one in zip(entries, digests, strict=True)]
         return digest(content, self.remember())
 
     def model_args(self) -> dict[str, Any]:
         return {"features": self._table.x(self.features).shape[1], "classes": self.classes}
 
-    def train_dataloader(self) -> Batches:
+    def train_dataloader(self) -> "Batches":
         return self._batches(self.split.train, shuffle=True)
 
-    def val_dataloader(self) -> Batches:
+    def val_dataloader(self) -> "Batches":
         return self._batches(self.split.val)
 
-    def test_dataloader(self) -> Batches:
+    def test_dataloader(self) -> "Batches":
         return self._batches(self.split.test)
 
-    def _batches(self, rows: np.ndarray, shuffle: bool = False) -> Batches:
+    def _batches(self, rows: np.ndarray, shuffle: bool = False) -> "Batches":
         """``x`` is not scaled. An invalid feature takes its median over the training rows."""
+        from aoa_lightning.runs.batches import Batches  # torch, which `aoa predict` does without
+
         x = self._table.x(self.features)
         columns = {
             "x": fill_invalid(x[rows], x[self.split.train]),
@@ -203,21 +218,10 @@ class ArrayDataModule(RadioDataModule):
         return Path(self.layout_file).expanduser() if self.layout_file else None
 
     def _compute(
-        self,
-        recordings: Sequence[tuple[Entry, Recording]],
-        window: int | None = None,
-        gains: np.ndarray | None = None,
-        origin: object = None,
+        self, recordings: Sequence[tuple[Entry, Recording]], window: int | None = None
     ) -> FeatureTable:
-        layout = self.layout.windowed(window)
-        if gains is not None:
-            scale = np.asarray(gains, np.complex64).reshape(-1, 1, 1)
-            recordings = [(entry, _scaled(one, scale, layout)) for entry, one in recordings]
-        cache = self.cache and gains is None
-        return self._told(feature_table(recordings, self._extractor(layout), cache, origin))
-
-    def _extractor(self, layout: Layout) -> Extractor:
-        return Extractor(layout, device=self.device, extra=self._extra)
+        extractor = Extractor(self.layout.windowed(window), None, self.device, self._extra)
+        return self._told(feature_table(recordings, extractor, self.cache))
 
     def _told(self, table: FeatureTable) -> FeatureTable:
         for note in table.notes:
@@ -227,9 +231,14 @@ class ArrayDataModule(RadioDataModule):
         return table
 
 
-def _scaled(recording: Recording, scale: np.ndarray, layout: Layout) -> Recording:
-    if len(scale) != layout.antennas:
-        raise InputError(f"gains needs {layout.antennas} values, one an antenna; got {len(scale)}")
+def _scaled(recording: Recording, gains: np.ndarray, layout: Layout) -> Recording:
+    """It has neither files nor an origin, so its features are not cached."""
+    if gains.size != layout.antennas:
+        raise InputError(f"gains needs {layout.antennas} values, one an antenna; got {gains.size}")
     by_channel = np.ones((recording.shape[0], 1, 1), np.complex64)
-    by_channel[layout.channels or slice(layout.antennas)] = scale
-    return replace(recording, read=lambda start, stop: recording.read(start, stop) * by_channel)
+    by_channel[layout.channels or slice(layout.antennas)] = gains.reshape(-1, 1, 1)
+
+    def read(start: int, stop: int) -> np.ndarray:
+        return recording.read(start, stop) * by_channel
+
+    return replace(recording, read=read, files=(), origin=None)

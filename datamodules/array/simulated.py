@@ -1,10 +1,7 @@
 """The embedded campus."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
-
-import numpy as np
 
 from aoa_lightning.datamodules.array.base import ArrayDataModule
 from aoa_lightning.features.layout import NOKIA, Layout
@@ -68,17 +65,7 @@ class SimulatedCampus(ArrayDataModule):
                 every visit that names it.
             window: As in `table`.
         """
-        origin = (asdict(self.campus), sorted(set(changes)))
-        return self._compute(self.recordings(number, changes), window, origin=origin)
+        return self._compute(self.recordings(number, changes), window)
 
     def second_pass(self, window: int | None = None) -> FeatureTable:
         return self.visit(1, window=window)
-
-    def _compute(
-        self,
-        recordings: Sequence[tuple[Entry, Recording]],
-        window: int | None = None,
-        gains: np.ndarray | None = None,
-        origin: object = None,
-    ) -> FeatureTable:
-        return super()._compute(recordings, window, gains, origin or (asdict(self.campus), []))

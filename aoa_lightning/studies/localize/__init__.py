@@ -7,6 +7,7 @@ import numpy as np
 from aoa_lightning.datamodules.array import ArrayDataModule
 from aoa_lightning.errors import InputError
 from aoa_lightning.features.table import FeatureTable
+from aoa_lightning.predictors.localize import predict
 from aoa_lightning.runs.console import say
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.study import Results, Study
@@ -65,6 +66,6 @@ STUDY = Study(
     options=Options,
     data=ArrayDataModule,
     run=run,
-    predict=model.predict,
+    predict=predict,
     objective=("val_accuracy", "maximize"),
 )

@@ -17,6 +17,7 @@ from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.learners.classifiers import Classifier
 from aoa_lightning.learners.stacking import fit_copy
 from aoa_lightning.runs import figures
+from aoa_lightning.runs.parallel import side_by_side
 from aoa_lightning.runs.study import Metric, Section
 from aoa_lightning.studies.localize.options import PaperTables, SplitName
 from aoa_lightning.studies.localize.pipelines import BASELINE, Exam, majority
@@ -53,27 +54,26 @@ def paper_tables(
 ) -> tuple[list[Section], list[Metric]]:
     """Each table under each split."""
     run, options, wanted = blocked.run, blocked.options, blocked.options.tables
-    rows: list[Row] = []
-    for window, table in by_window.items():
-        for split, kind, name in product(
-            wanted.splits, wanted.estimators, [*wanted.classifiers, BASELINE]
-        ):
-            exam = exam_of(data, table, split, run.seed)
-            labels = {"split": split, "features": kind, "classifier": name, "window": window}
-            found = run.stage(
-                f"Table 3: {split} {kind} {name} {window}",
-                partial(_first_stage, blocked, kind, name, exam, len(table)),
-            )
-            rows += [labels | row for row in found]
-    for split in wanted.splits:
-        exam = exam_of(data, data.table(), split, run.seed)
-        search = blocked if split == "blocked" else Search(run, options, split, exam.train)
-        for kind, region in product(wanted.estimators, sorted(set(search.regions.values()))):
-            found = run.stage(
-                f"Tables 4 and 5: {split} {kind} {region}",
-                partial(_second_stage, search, kind, region, exam),
-            )
-            rows += [{"split": split, "features": kind, "region": region} | row for row in found]
+    exams = {split: exam_of(data, data.table(), split, run.seed) for split in wanted.splits}
+    searches = {split: Search(run, options, split, exam.train) for split, exam in exams.items()}
+    searches["blocked"] = blocked
+
+    def first(window: int, split: SplitName, kind: str, name: str) -> list[Row]:
+        exam, total = exam_of(data, by_window[window], split, run.seed), len(by_window[window])
+        step = f"Table 3: {split} {kind} {name} {window}"
+        found = run.stage(step, partial(_first_stage, blocked, kind, name, exam, total))
+        labels = {"split": split, "features": kind, "classifier": name, "window": window}
+        return [labels | row for row in found]
+
+    def second(split: SplitName, kind: str, region: str) -> list[Row]:
+        step = f"Tables 4 and 5: {split} {kind} {region}"
+        found = run.stage(step, partial(_second_stage, searches[split], kind, region, exams[split]))
+        return [{"split": split, "features": kind, "region": region} | row for row in found]
+
+    firsts = product(by_window, wanted.splits, wanted.estimators, [*wanted.classifiers, BASELINE])
+    seconds = product(wanted.splits, wanted.estimators, sorted(set(blocked.regions.values())))
+    tasks = [partial(first, *one) for one in firsts] + [partial(second, *one) for one in seconds]
+    rows = [row for found in side_by_side(run, "tables", tasks) for row in found]
     return list(_sections(rows)), [metric for row in rows for metric in _metrics(row)]
 
 

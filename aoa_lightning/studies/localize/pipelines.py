@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from time import perf_counter
 from typing import NamedTuple
 
@@ -16,9 +17,12 @@ from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.learners.classifiers import Classifier
 from aoa_lightning.learners.hierarchy import Hierarchy
 from aoa_lightning.runs.console import say
+from aoa_lightning.runs.parallel import side_by_side
+from aoa_lightning.studies.localize.options import Options
 from aoa_lightning.studies.localize.search import OWN, Search
 
-PAPER = "music + random_forest"
+_PAPER_PAIR = ("music", "random_forest")
+PAPER = " + ".join(_PAPER_PAIR)
 BASELINE = "majority"
 
 
@@ -50,13 +54,18 @@ class Outcome:
 
 
 def compare(search: Search, exams: dict[str, Exam]) -> dict[str, Outcome]:
-    """Every pipeline by name, the simplest first."""
-    outcomes = {}
-    for name, kind, make in _pipelines(search):
-        outcome = search.run.stage(name, partial(_examine, search, name, kind, make, exams))
-        if outcome is not None:
-            outcomes[name] = outcome
-    return outcomes
+    """Every pipeline by name, the simplest first. The forest is the slowest, so it starts first."""
+    run, regions = search.run, sorted(set(search.regions.values()))
+    pairs = sorted(_pairs(search), key=lambda pair: pair != _PAPER_PAIR)
+    tuning = [partial(search.tuned, *pair, region) for pair in pairs for region in regions]
+    side_by_side(run, "tuning", tuning)
+    tasks = {
+        name: partial(run.stage, name, partial(_examine, search, name, kind, make, exams))
+        for name, kind, make in _pipelines(search)
+    }
+    order = sorted(tasks, key=lambda name: name != PAPER)
+    found = dict(zip(order, side_by_side(run, "pipelines", [tasks[n] for n in order]), strict=True))
+    return {name: outcome for name in tasks if (outcome := found[name]) is not None}
 
 
 def best(outcomes: dict[str, Outcome]) -> str:
@@ -71,14 +80,20 @@ def majority() -> Classifier:
     return Classifier(DummyClassifier())
 
 
+def _classifiers(options: Options) -> list[str]:
+    return [*options.classifiers, *[OWN] * (options.learner is not None)]
+
+
+def _pairs(search: Search) -> list[tuple[str, str]]:
+    """The features and classifier of each pipeline that is tuned."""
+    pairs = product(search.options.features, _classifiers(search.options))
+    return list(dict.fromkeys([*pairs, _PAPER_PAIR]))
+
+
 def _pipelines(search: Search) -> Iterator[tuple[str, str, Callable[[], Hierarchy]]]:
-    options = search.options
-    names = [*options.classifiers, *[OWN] * (options.learner is not None)]
-    for kind in options.features:
-        for name in names:
-            yield f"{kind} + {name}", kind, partial(search.hierarchy, kind, name)
-    if "music" not in options.features or "random_forest" not in names:
-        yield PAPER, "music", partial(search.hierarchy, "music", "random_forest")
+    options, names = search.options, _classifiers(search.options)
+    for kind, name in _pairs(search):
+        yield f"{kind} + {name}", kind, partial(search.hierarchy, kind, name)
     for kind in options.features:
         for count in (count for count in options.stack if count <= len(names)):
             yield f"{kind} + stacking of {count}", kind, partial(search.stacked, kind, names, count)

@@ -9,12 +9,12 @@ from sklearn.base import clone
 from aoa_lightning.evaluate.intervals import group_interval
 from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.learners.positions import MAX_KERNEL_SAMPLES, PositionRegressor
+from aoa_lightning.predictors.localize import POSITION_KIND
 from aoa_lightning.runs import figures
 from aoa_lightning.runs.study import Metric, Results, Section
 from aoa_lightning.studies.localize.pipelines import Exam
 from aoa_lightning.studies.localize.search import Search
 
-KIND = "covariance"
 _PENALTIES = (0.01, 0.1, 1.0)
 
 
@@ -46,11 +46,13 @@ def regress(search: Search, exams: dict[str, Exam]) -> Regression:
                 rows[one.method] |= {split: mean, f"{split} ±": half_width}
     chosen, exam = candidates[ranked[0]], exams["blocked"]
     table = pd.DataFrame(rows).T.rename_axis("method")
-    return Regression(chosen, table, fit_regressor(chosen, exam.train).predict(exam.test.x(KIND)))
+    return Regression(
+        chosen, table, fit_regressor(chosen, exam.train).predict(exam.test.x(POSITION_KIND))
+    )
 
 
 def fit_regressor(regressor: PositionRegressor, table: FeatureTable) -> PositionRegressor:
-    return clone(regressor).fit(table.x(KIND), table.position_m)
+    return clone(regressor).fit(table.x(POSITION_KIND), table.position_m)
 
 
 def add_regression(results: Results, found: Regression, test: FeatureTable) -> None:
@@ -62,7 +64,7 @@ def add_regression(results: Results, found: Regression, test: FeatureTable) -> N
     }
     results.verdict += f" Positions in unseen cells are {error_m:.3f} m off on average."
     results.metrics += [
-        Metric(f"{KIND} + {method}", split, "position", "error_m", row[split])
+        Metric(f"{POSITION_KIND} + {method}", split, "position", "error_m", row[split])
         for method, row in found.table.iterrows()
         for split in ("validation", "blocked", "random")
     ]
@@ -75,5 +77,5 @@ def add_regression(results: Results, found: Regression, test: FeatureTable) -> N
 
 
 def _errors_m(regressor: PositionRegressor, exam: Exam) -> np.ndarray:
-    predicted_m = fit_regressor(regressor, exam.train).predict(exam.test.x(KIND))
+    predicted_m = fit_regressor(regressor, exam.train).predict(exam.test.x(POSITION_KIND))
     return np.linalg.norm(predicted_m - exam.test.position_m, axis=1)

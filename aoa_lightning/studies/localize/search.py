@@ -1,7 +1,7 @@
 """Tuning and ranking classifiers on one split's training windows. It never holds test windows."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from aoa_lightning.evaluate.splits import Fold, blocked_folds, random_folds
 from aoa_lightning.features.table import FeatureTable
-from aoa_lightning.learners.classifiers import PAPER_BEST, SPACES, Classifier, suggest
+from aoa_lightning.learners.classifiers import PAPER_BEST, SPACES, Classifier, Params, suggest
 from aoa_lightning.learners.confidence import fit_power
 from aoa_lightning.learners.hierarchy import Hierarchy
 from aoa_lightning.learners.stacking import Stacking
@@ -59,9 +59,9 @@ class Search:
         rows = np.flatnonzero(self.table.region == region)
         return self.table.x(kind)[rows], self.table.track[rows], within(self.folds, rows)
 
-    def plain(self, name: str) -> Classifier:
-        """A classifier with its library's defaults."""
-        return Classifier(self.options.learner if name == OWN else name, seed=self.run.seed)
+    def plain(self, name: str, params: Params | None = None) -> Classifier:
+        """A classifier with its library's defaults, bar ``params``."""
+        return Classifier(self.options.learner if name == OWN else name, params, self.run.seed)
 
     def untuned(self, kind: str, name: str, region: str | None) -> Validated:
         if (key := ("untuned", kind, name, region)) not in self._known:
@@ -71,27 +71,25 @@ class Search:
 
     def tuned(self, kind: str, name: str, region: str) -> Validated:
         """The best trial over Table 11's space, or the library's defaults if those are better."""
-        if (key := ("tuned", kind, name, region)) in self._known:
-            return self._known[key]
-        best, (x, y, folds) = self.untuned(kind, name, region), self.problem(kind, region)
-        if name in SPACES and self.options.trials and len(set(y)) > 1:
+        if (key := ("tuned", kind, name, region)) not in self._known:
+            step = f"tuning {kind} + {name} on {region} tracks, {self.split}"
+            self._known[key] = self.run.stage(step, partial(self._tune, kind, name, region))
+        return self._known[key]
 
-            def objective(trial: Any) -> float:
-                return cross_accuracy(
-                    self.plain(name).set_params(params=suggest(name, trial)), x, y, folds
-                )
+    def _tune(self, kind: str, name: str, region: str) -> Validated:
+        plain, (x, y, folds) = self.untuned(kind, name, region), self.problem(kind, region)
+        if name not in SPACES or not self.options.trials or len(set(y)) < 2:
+            return plain
 
-            first = [PAPER_BEST[name]] if name in PAPER_BEST else []
-            title = f"{self.split} {kind} {name} {region}"
-            study = self.run.tune(
-                title, objective, self.options.trials, independent=True, first=first
-            )
-            if study.best_value > best.accuracy:
-                best = Validated(
-                    self.plain(name).set_params(params=study.best_params), study.best_value
-                )
-        self._known[key] = best
-        return best
+        def objective(trial: Any) -> float:
+            return cross_accuracy(self.plain(name, suggest(name, trial)), x, y, folds)
+
+        first = [PAPER_BEST[name]] if name in PAPER_BEST else []
+        title = f"{self.split} {kind} {name} {region}"
+        study = self.run.tune(title, objective, self.options.trials, independent=True, first=first)
+        if study.best_value > plain.accuracy:
+            return Validated(self.plain(name, study.best_params), study.best_value)
+        return plain
 
     def hierarchy(self, kind: str, name: str) -> Hierarchy:
         """One classifier in every stage, tuned for each region."""
