@@ -2,7 +2,7 @@
 
 import torch
 
-from aoa_lightning.continual.strategy import Batch, Columns, Learner, Strategy, join, take
+from aoa_lightning.continual.strategy import Batch, Columns, Learner, Strategy, join, whole
 
 
 class Joint(Strategy):
@@ -17,5 +17,5 @@ class Joint(Strategy):
         self.state = self._with(columns, model.device)
 
     def _with(self, columns: Columns, device: torch.device) -> Batch:
-        new = take(columns, torch.arange(len(columns["x"])), device)
+        new = whole(columns, device)
         return join(self.state, new) if self.state else new

@@ -23,7 +23,9 @@ def herding(points: Tensor, count: int, generator: torch.Generator) -> Tensor:
 
     def kernel(left: Tensor, right: Tensor) -> Tensor:
         # In single precision and clear of underflow, exp is ten times quicker.
-        return torch.cdist(left, right).div_(width).float().clamp_max_(10).square_().mul_(-0.5).exp_()
+        return (
+            torch.cdist(left, right).div_(width).float().clamp_max_(10).square_().mul_(-0.5).exp_()
+        )
 
     density = torch.cat([kernel(part, reference).mean(1) for part in candidates.split(64)])
     crowding = torch.zeros_like(density)

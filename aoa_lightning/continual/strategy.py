@@ -12,7 +12,7 @@ from aoa_lightning.errors import InputError
 
 Batch = dict[str, Tensor]
 Columns = Mapping[str, Any]
-"""A whole data set: tensors, arrays or memory maps with one row per sample, inputs under "x"."""
+"""A whole data set, inputs under "x": tensors, or anything that an index array selects rows of."""
 
 
 class Learner(Protocol):
@@ -88,13 +88,13 @@ def at_least(lowest: float, **options: float) -> None:
 
 def take(columns: Columns, rows: Tensor, device: torch.device) -> Batch:
     """Copy some rows of every column to a device."""
-    rows = rows.cpu()
-    return {
-        name: (
-            column[rows] if isinstance(column, Tensor) else torch.tensor(column[rows.numpy()])
-        ).to(device)
-        for name, column in columns.items()
-    }
+    index = rows.cpu().numpy()
+    return {name: torch.as_tensor(column[index]).to(device) for name, column in columns.items()}
+
+
+def whole(columns: Columns, device: torch.device) -> Batch:
+    """Copy all rows to a device."""
+    return take(columns, torch.arange(len(columns["x"])), device)
 
 
 def chunks(columns: Columns, device: torch.device, size: int = 256) -> Iterator[Batch]:

@@ -21,6 +21,11 @@ PREPARE_ROWS = 4096
 WARM_UP = 0.1
 
 
+def batch_rows(antennas: int, samples: int) -> int:
+    """How many snapshots to evaluate at once, so that the work stays in a processor's cache."""
+    return max(32, 2**17 // (antennas * samples))
+
+
 class DirectionFinder(ContinualModule):
     """Snapshots ``[B, 2M, T]`` to position (m) and (sin, cos) of azimuth and elevation, ``[B, 7]``.
 
@@ -102,7 +107,7 @@ class DirectionFinder(ContinualModule):
     def prepare(self, columns: Mapping[str, Any]) -> None:
         count = len(columns["x"])
         batch = take(columns, torch.arange(0, count, math.ceil(count / PREPARE_ROWS)), self.device)
-        self.amplitude.copy_(batch["x"].double().square().mean((1, 2)).mean().mul(2).sqrt())
+        self.amplitude.fill_(spectra.amplitude(batch["x"]))
         self.length_m.copy_(batch["y"][:, :3].square().mean().sqrt().clamp_min(1e-3))
         iq = spectra.as_complex(batch["x"] / self.amplitude)
         gains = spectra.receiver_gains(iq, batch["y"], self.elements_wavelengths)

@@ -25,6 +25,12 @@ def as_real(iq: Tensor) -> Tensor:
     return torch.view_as_real(iq).mT.flatten(1, 2)
 
 
+def amplitude(x: Tensor) -> float:
+    """The root mean square of the complex samples in ``[B, 2M, T]``, whatever their units."""
+    energy = sum(part.double().square().sum() for part in x.split(64))
+    return math.sqrt(2 * energy / x.numel())
+
+
 def power(iq: Tensor, dims: tuple[int, ...] = (1, 2)) -> Tensor:
     """The mean of ``|iq|²``, with the averaged axes kept. It is never zero."""
     return (iq.real.square() + iq.imag.square()).mean(dims, keepdim=True).clamp_min(1e-20)
@@ -61,8 +67,9 @@ def receiver_gains(iq: Tensor, targets: Tensor, elements_wavelengths: Tensor) ->
     With the labelled plane wave taken out, direct paths add up coherently and reflections do not.
     """
     phases = functional.pad(phase_differences(targets, elements_wavelengths), (1, 0))
-    aligned = iq * torch.exp(-1j * phases)[..., None]
-    gains = torch.linalg.eigh((aligned @ aligned.mH).mean(0)).eigenvectors[:, -1]
+    waves = torch.exp(1j * phases)
+    aligned = waves.conj()[:, :, None] * (iq @ iq.mH) * waves[:, None]
+    gains = torch.linalg.eigh(aligned.mean(0)).eigenvectors[:, -1]
     size = (gains.abs() * math.sqrt(len(gains))).clamp_min(0.1)
     return torch.polar(size, gains.angle() - gains[0].angle())
 

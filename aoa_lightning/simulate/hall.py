@@ -41,7 +41,9 @@ class Surface(NamedTuple):
         point_m = (starts_m + share * np.subtract(ends_m, starts_m, order="C")).T
         if self.is_wall:
             along_m = point_m[..., 0] * self.normal[1] - point_m[..., 1] * self.normal[0]
-            crosses = crosses & (np.abs(along_m) < WALL_WIDTH_M / 2) & (point_m[..., 2] < WALL_HEIGHT_M)
+            crosses = (
+                crosses & (np.abs(along_m) < WALL_WIDTH_M / 2) & (point_m[..., 2] < WALL_HEIGHT_M)
+            )
         return point_m, crosses
 
 
@@ -94,7 +96,9 @@ def _specular(receivers_m: np.ndarray, blockers: list[Surface]) -> Iterator[_Pat
             reached = reached[crosses]
             corners_m = [corner_m.compress(crosses, 0) for corner_m in (*corners_m, point_m)]
         factors = [surface.reflection for surface in bounces]
-        factors += [_passage(start, end, blockers) for end, start in pairwise([*corners_m, JAMMER_M])]
+        factors += [
+            _passage(start, end, blockers) for end, start in pairwise([*corners_m, JAMMER_M])
+        ]
         gain = np.zeros(len(receivers_m))
         gain[reached] = math.prod(factors) / np.linalg.norm(corners_m[0] - images_m[-1], axis=1)
         yield images_m[-1], 0.0, gain

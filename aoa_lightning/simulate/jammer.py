@@ -9,7 +9,7 @@ from scipy.constants import speed_of_light
 from scipy.spatial.distance import cdist
 
 from aoa_lightning.errors import InputError
-from aoa_lightning.io.snapshots import GPS_L1_HZ, LARGEST_BYTES, SQUARE_M, Labels, joined
+from aoa_lightning.io.snapshots import GPS_L1_HZ, SQUARE_M, Labels, joined
 from aoa_lightning.simulate import hall
 from aoa_lightning.simulate.waveforms import WAVEFORMS
 
@@ -18,6 +18,7 @@ RADII_M = np.linspace(0.8, 2.0, 5)
 HEIGHTS_M = np.linspace(3.3, 4.8, 4)
 SETTLING_SAMPLES = 16
 POWER_SPREAD_DB = 3.0
+LARGEST_BYTES = 16e9
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,15 @@ def simulate(campaign: Campaign) -> tuple[np.ndarray, Labels]:
     scatterers_m = hall.place_scatterers(site)
     gains = 10 ** (campaign.gain_error_db * site.standard_normal(4) / 20)
     gains = gains * np.exp(1j * np.radians(campaign.phase_error_deg * site.standard_normal(4)))
-    iq, parts = [], []
+    rngs = [np.random.default_rng([campaign.seed, count]) for count in campaign.walls]
+    tracks = [_circles(campaign.spacing_m, rng) for rng in rngs]
+    iq, parts = np.empty((len(rngs), len(tracks[0][0]), 4, campaign.samples), np.complex64), []
     for index, count in enumerate(campaign.walls):
-        rng = np.random.default_rng([campaign.seed, count])
-        receivers_m, grid, circle = _circles(campaign.spacing_m, rng)
+        receivers_m, grid, circle = tracks[index]
         paths = hall.trace(receivers_m, count, scatterers_m)
         for rows in np.array_split(np.arange(len(grid)), 1 + len(grid) * campaign.samples // 2**15):
             channel = _channel(paths, rows, receivers_m, campaign.samples + SETTLING_SAMPLES)
-            iq.append((gains[:, None] * _receive(channel, campaign, rng)).astype(np.complex64))
+            iq[index, rows] = gains[:, None] * _receive(channel, campaign, rngs[index])
         x, y, z = (hall.JAMMER_M - receivers_m).T
         changed = (grid < count) != (grid < campaign.walls[index - 1])
         parts.append(
@@ -81,7 +83,7 @@ def simulate(campaign: Campaign) -> tuple[np.ndarray, Labels]:
                 los=paths.los.astype(float),
             )
         )
-    return np.concatenate(iq), joined(parts)
+    return iq.reshape(-1, *iq.shape[2:]), joined(parts)
 
 
 def _circles(spacing_m: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:

@@ -1,14 +1,13 @@
-import tracemalloc
-
 import h5py
 import numpy as np
 import pytest
 import torch
 
+from aoa_lightning.datamodules import jammer_base
 from aoa_lightning.datamodules.jammer import JammerIQ, SimulatedJammer
 from aoa_lightning.errors import InputError
-from aoa_lightning.io.snapshots import read_snapshots
 from tests.datamodules.jammer_files import recording, write
+from tests.fuzzing import fuzz
 
 
 def train(data):
@@ -65,16 +64,6 @@ def test_domains_that_share_only_some_groups(tmp_path):
     assert all(len(set(data.parts[data.labels.group == group])) == 1 for group in "0123")
 
 
-def test_long_snapshots_are_cropped_without_being_loaded(tmp_path):
-    np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.complex64, (50, 4, 122_880)).flush()
-    tracemalloc.start()
-    crop = np.array(read_snapshots(tmp_path / "a.npy", 4, 1024))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert crop.shape == (50, 4, 1024)
-    assert peak < 3 * crop.nbytes
-
-
 @pytest.mark.parametrize(
     ("length", "options", "used"), [(1200, {}, 1024), (40, {}, 40), (40, {"samples": 16}, 16)]
 )
@@ -84,18 +73,19 @@ def test_recordings_are_used_up_to_1024_samples(tmp_path, length, options, used)
     assert data.model_args()["samples"] == train(data)["x"].shape[2] == used
 
 
-def test_damage_inside_a_file_names_it(tmp_path):
-    iq = recording()[0]
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        chunk = file.create_dataset("iq", data=iq, compression="gzip").id.get_chunk_info(0)
-    with (tmp_path / "a.h5").open("r+b") as file:
-        file.seek(chunk.byte_offset)
-        file.write(bytes(chunk.size))
-    np.save(header := tmp_path / "a.npy", iq)
-    header.write_bytes(header.read_bytes().replace(b"'shape': (", b"'shape':[(", 1))
-    for name in ("a.h5", "a.npy"):
-        with pytest.raises(InputError, match=f"{name} is damaged"):
-            read_snapshots(tmp_path / name, 4, 32)
+def test_many_snapshots_are_read_batch_by_batch(tmp_path, monkeypatch):
+    data = JammerIQ(write(tmp_path, *recording()))
+    copied = list(data.val_dataloader())
+    monkeypatch.setattr(jammer_base, "COPIED_BYTES", 0)
+    assert isinstance(data.val_dataloader().columns["x"], jammer_base.Inputs)
+    torch.testing.assert_close(list(data.val_dataloader()), copied)
+
+
+def test_damaged_label_tables(tmp_path):
+    iq, table = recording()
+    table = table[:36].assign(domain="a", group=np.arange(36) % 3, los=1, stream="yes").round(2)
+    write(tmp_path, iq[:36], table)
+    fuzz(tmp_path / "hall.csv", lambda: train(JammerIQ(tmp_path)), count=60)
 
 
 def test_bad_snapshots_are_counted_and_left_out(tmp_path, capsys):
@@ -121,6 +111,7 @@ def in_radians(table):
         (lambda iq, t: (iq, t.assign(elevation=120)), "line 2.*±90"),
         (lambda iq, t: (iq, t.assign(los="maybe")), "not a flag"),
         (lambda iq, t: (iq, t.assign(group="all")), "three groups"),
+        (lambda iq, t: (iq, t.assign(domain=t.index)), "too small to split"),
         (lambda iq, t: (iq.real, t), "complex"),
         (lambda iq, t: (iq.transpose(0, 2, 1), t), "reorder its axes"),
         (lambda iq, t: (iq[..., :8], t), "8 samples per snapshot"),

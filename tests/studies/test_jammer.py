@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,10 @@ import torch
 from aoa_lightning.datamodules.jammer import JammerIQ, SimulatedJammer
 from aoa_lightning.modules.checkpoint import load_module
 from aoa_lightning.modules.jammer import DirectionFinder
+from aoa_lightning.networks.spectra import as_real
 from aoa_lightning.runs.hardware import Hardware, TrainerOptions
 from aoa_lightning.runs.run import Run
-from aoa_lightning.studies.jammer import learning
+from aoa_lightning.studies.jammer import baselines, learning
 from aoa_lightning.studies.jammer.doubts import label_doubts
 from aoa_lightning.studies.jammer.options import METHODS, Options
 from tests.datamodules.jammer_files import recording, write
@@ -65,7 +67,7 @@ def test_the_default_learns_and_beats_music(tmp_path):
     options, shared = Options(first_epochs=8, epochs=4), lessons(tmp_path, data)
     shared.run.hardware.options.checkpoint_every_s = 30
     ours = learning.train_method(shared, options.method("default"), options)
-    music = learning.domain_errors(data, learning.music(shared).outputs)[:, 1]
+    music = learning.domain_errors(data, baselines.music(data).outputs)[:, 1]
     assert ours.history[-1].mean() < min(15, 0.5 * music.mean())
 
 
@@ -111,6 +113,20 @@ def test_predict_flags_a_bad_snapshot_and_leaves_its_neighbours(aoa, folder, tmp
     assert np.isnan(values[7]).all()
     np.testing.assert_allclose(values[[5, 6, 8, 9]], values[[0, 1, 3, 4]], atol=1e-3)
     assert table["los_probability"][:5].between(0, 1).all()
+
+
+def test_predict_with_another_method_and_without_a_gate(aoa, folder, tmp_path):
+    iq = recording()[0][:5]
+    np.save(tmp_path / "iq.npy", iq)
+    tables, physics = [], folder / "models/physics.ckpt"
+    for source in (physics, shutil.copy(physics, tmp_path)):
+        assert aoa("predict", source, tmp_path / "iq.npy", f"--out={tmp_path / 'p.csv'}") == 0
+        tables.append(pd.read_csv(tmp_path / "p.csv"))
+    expected = load_module(physics)(as_real(torch.from_numpy(iq[..., :16]))).detach()
+    for table, gated in zip(tables, (True, False), strict=True):
+        np.testing.assert_allclose(table[["x_m", "y_m", "z_m"]], expected[:, :3], atol=1e-4)
+        assert table["valid"].all()
+        assert table["los_probability"].notna().tolist() == [gated] * 5
 
 
 @pytest.mark.parametrize("strategy", [None, "joint", "der+ewc+mas+distillation+physics"])

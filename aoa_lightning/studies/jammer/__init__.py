@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from aoa_lightning.datamodules.jammer import JammerDataModule
 from aoa_lightning.modules.jammer import DirectionFinder
+from aoa_lightning.predictors.jammer import predict
 from aoa_lightning.runs.console import say
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.study import Recipe, Results, Study
-from aoa_lightning.studies.jammer import learning, report, use
+from aoa_lightning.studies.jammer import baselines, finetune, learning, report
 from aoa_lightning.studies.jammer.doubts import doubts
 from aoa_lightning.studies.jammer.gating import fit_gates
 from aoa_lightning.studies.jammer.options import Options
@@ -15,19 +16,17 @@ from aoa_lightning.studies.jammer.options import Options
 
 def run(run: Run, data: JammerDataModule, options: Options) -> Results:
     """Fit the gate, take each method through the domains, and compare them."""
-    methods = [options.method(name) for name in options.methods]
-    for method in methods:  # a bad backbone should fail now, not after other methods have trained
-        DirectionFinder(**data.model_args(), **method.model)
+    for name in options.methods:  # a bad backbone should fail now, not after others have trained
+        DirectionFinder(**data.model_args(), **options.method(name).model)
     if warnings := " ".join(doubts(data, options) if data.source == "measured" else []):
         say(warnings)
     gating = fit_gates(run, data, options.gate)
     run.save_module("gate", gating.gate)
     lessons = learning.Lessons(run, data, gating.probability > options.gate.threshold)
-    outcomes = {method.name: learning.train_method(lessons, method, options) for method in methods}
-    if music := run.stage("music", lambda: learning.music(lessons)):
+    outcomes, crossed = learning.train_all(lessons, options)
+    if music := run.stage("music", lambda: baselines.music(data)):
         outcomes["music"] = music
-    outcomes["constant"] = learning.constant(data)
-    crossed = learning.cross_domain(lessons, options) if options.cross_domain else None
+    outcomes["constant"] = baselines.constant(data)
     results = report.results(data, options, gating, outcomes, crossed)
     return replace(results, verdict=f"{results.verdict} {warnings}".strip())
 
@@ -37,7 +36,7 @@ STUDY = Study(
     options=Options,
     data=JammerDataModule,
     run=run,
-    predict=use.predict,
+    predict=predict,
     objective=("val_azimuth_deg", "minimize"),
-    finetune=Recipe(use.UpdateOptions, use.finetune),
+    finetune=Recipe(finetune.UpdateOptions, finetune.finetune),
 )

@@ -27,8 +27,7 @@ def doubts(data: JammerDataModule, options: Options) -> list[str]:
 def label_doubts(data: JammerDataModule) -> list[str]:
     """Whether the phases of the first domain, which calibrates the receivers, follow its labels."""
     domain = data.domains[0]
-    rows = data.rows("train", domain, whole=True)
-    batch = data.columns(rows[:: math.ceil(len(rows) / MOST_ROWS)])
+    batch = data.sample(data.rows("train", domain, whole=True), MOST_ROWS)
     unit = functional.normalize(as_complex(batch["x"].double()), dim=2, eps=1e-100)
     measured = unit @ unit.mH
     elements = torch.tensor(data.elements_m) * data.carrier_hz / speed_of_light

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from aoa_lightning.datamodules.jammer import JammerDataModule
 from aoa_lightning.errors import InputError
 from aoa_lightning.features.iq import NAMES
 from aoa_lightning.modules.gate import Gate, Statistics, shap_importances
+from aoa_lightning.modules.jammer import batch_rows
+from aoa_lightning.networks import spectra
 from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.run import Run
 from aoa_lightning.studies.jammer.options import GateOptions
@@ -34,10 +35,9 @@ def fit_gates(run: Run, data: JammerDataModule, options: GateOptions) -> Gating:
     if options.domain > len(data.domains):
         raise InputError(f"gate.domain is {options.domain}, but the data has {len(data.domains)}")
     rows = data.rows("train", data.domains[options.domain - 1], whole=True)
-    rows = rows[:: math.ceil(len(rows) / MOST_ROWS)]
-    amplitude = float(data.columns(rows)["x"].double().square().mean().mul(2).sqrt())
+    amplitude = spectra.amplitude(data.sample(rows, MOST_ROWS)["x"])
     everything = statistics(run, data, amplitude)
-    train = everything[rows]
+    train = everything[rows[:: math.ceil(len(rows) / MOST_ROWS)]]
 
     def fitted(name: str, features: Sequence[str], guided: bool) -> Gate:
         def build() -> Gate:
@@ -63,9 +63,9 @@ def fit_gates(run: Run, data: JammerDataModule, options: GateOptions) -> Gating:
 
 def statistics(run: Run, data: JammerDataModule, amplitude: float) -> Tensor:
     """``[N, M, 22]`` of all snapshots, computed once, on the run's device."""
-    blocks = torch.arange(len(data.targets)).split(max(BATCH_SIZE, 2**19 // data.samples))
-    batches = (Batches(data.columns(rows.numpy()), 4 * BATCH_SIZE) for rows in blocks)
-    return torch.cat([run.predict(Statistics(amplitude), block) for block in batches])
+    columns = data.columns(np.arange(len(data.targets)))
+    size = batch_rows(len(data.elements_m), data.samples)
+    return run.predict(Statistics(amplitude), Batches(columns, size))
 
 
 def probabilities(run: Run, gate: Gate, everything: Tensor) -> np.ndarray:

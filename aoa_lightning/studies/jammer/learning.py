@@ -1,21 +1,22 @@
-"""Training the methods through the domains, and the baselines beside them."""
+"""Training the methods through the domains, and Table II's models on one domain each."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from aoa_lightning import doa
 from aoa_lightning.datamodules.jammer import JammerDataModule
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.digest import digest
-from aoa_lightning.modules.jammer import DirectionFinder
+from aoa_lightning.modules.jammer import DirectionFinder, batch_rows
 from aoa_lightning.networks import direction
 from aoa_lightning.runs.batches import Batches
-from aoa_lightning.runs.console import say
+from aoa_lightning.runs.parallel import side_by_side
 from aoa_lightning.runs.run import Run
 from aoa_lightning.studies.jammer.options import Method, Options
 
@@ -40,23 +41,21 @@ class Lessons:
     los: np.ndarray
     _first: dict[str, DirectionFinder] = field(default_factory=dict)
 
-    def columns(self, domain: str | None, whole: bool = False) -> dict[str, Tensor]:
+    def columns(self, domain: str | None, whole: bool = False) -> dict[str, Any]:
         """Training rows with their mask."""
         rows = self.data.rows("train", domain, whole)
         return self.data.columns(rows) | {"los": torch.from_numpy(self.los[rows])}
 
     def first(self, method: Method, epochs: int) -> DirectionFinder:
         """The model after the first domain. Methods that cannot differ yet share one."""
-        active = {name: spec for name, spec in method.strategies.items() if name == "physics"}
-        key = digest(method.model, active)
+        start, key = _start(method)
         if key not in self._first:
             name = f"first domain, {method.model.get('inputs', 'iq')} {key[:4]}"
-            start = method._replace(strategies=active)
             self._first[key] = self.alone(name, start, self.columns(self.data.domains[0]), epochs)
         return self._first[key].switched(method.strategies)
 
     def alone(
-        self, name: str, method: Method, columns: dict[str, Tensor], epochs: int
+        self, name: str, method: Method, columns: dict[str, Any], epochs: int
     ) -> DirectionFinder:
         """A fresh model trained on some rows."""
         arguments = self.data.model_args() | method.model
@@ -83,85 +82,93 @@ class Lessons:
         result.load_state_dict(self.run.stage(f"{name}, remember {domain}", state))
         return result
 
-    def outputs(self, model: DirectionFinder, rows: np.ndarray) -> Tensor:
-        """``[N, 7]``, NaN outside ``rows``."""
-        filled = torch.full_like(self.data.targets, torch.nan)
-        filled[rows] = self.run.predict(model, Batches(self.data.columns(rows), 256))
-        if not filled[rows].isfinite().all():
-            raise InputError("training diverged: the predictions are not finite; lower lr")
-        return filled
+
+def _start(method: Method) -> tuple[Method, str]:
+    """The method with only the strategy that acts on a first domain, and a digest of that."""
+    active = {name: spec for name, spec in method.strategies.items() if name == "physics"}
+    return method._replace(strategies=active), digest(method.model, active)
+
+
+def train_all(lessons: Lessons, options: Options) -> tuple[dict[str, Outcome], np.ndarray | None]:
+    """Each method's outcome, and Table II's errors ``[trained on, tested on, 3]`` if wanted."""
+    methods = [options.method(name) for name in options.methods]
+    slow_first = sorted(methods, key=lambda method: method.model.get("inputs") == "spectra")
+    alone = lessons.data.domains if options.cross_domain else []
+    shared = [options.method("finetune")] if alone and _first_is_whole(lessons.data) else []
+    starts = {_start(method)[1]: method for method in (*shared, *slow_first)}
+    tasks: Sequence[Any] = [
+        partial(lessons.first, m, options.first_epochs) for m in starts.values()
+    ]
+    side_by_side(lessons.run, "first domain", tasks)
+
+    tasks = [partial(train_method, lessons, method, options) for method in slow_first]
+    tasks += [partial(train_alone, lessons, domain, options) for domain in alone]
+    done: list[Any] = side_by_side(lessons.run, "later domains", tasks)
+    outcomes = {method.name: done[slow_first.index(method)] for method in methods}
+    return outcomes, np.array(done[len(methods) :]) if alone else None
+
+
+def train_method(lessons: Lessons, method: Method, options: Options) -> Outcome:
+    """Learn all domains in turn, and save the final model."""
+    run, data = lessons.run, lessons.data
+    first = lessons.first(method, options.first_epochs)
+
+    def through_domains() -> tuple[dict[str, Tensor], Tensor, np.ndarray]:
+        model, history = lessons.remember(method.name, first, data.domains[0]), []
+        for domain in data.domains:
+            if domain != data.domains[0]:
+                model = lessons.learn(method.name, model, domain, options.epochs)
+            rows = held_out(data) if domain == data.domains[-1] else data.rows("test")
+            outputs = outputs_of(run, data, model, rows)
+            history.append(domain_errors(data, outputs)[:, 1])
+        return model.state_dict(), outputs, np.array(history)
+
+    state, outputs, history = run.stage(method.name, through_domains)
+    first.load_state_dict(state)
+    run.save_module("model" if method.name == options.methods[0] else method.name, first)
+    return Outcome(outputs, history, method.exemplars)
+
+
+def train_alone(lessons: Lessons, domain: str, options: Options) -> np.ndarray:
+    """Errors ``[tested on, 3]`` of the paper's model trained on one whole domain."""
+    run, data, method = lessons.run, lessons.data, options.method("finetune")
+    shared = domain == data.domains[0] and _first_is_whole(data)
+    first = lessons.first(method, options.first_epochs) if shared else None
+
+    def errors() -> np.ndarray:
+        model = first or lessons.alone(
+            f"{domain} alone", method, lessons.columns(domain, whole=True), options.first_epochs
+        )
+        outputs = outputs_of(run, data, model, data.rows("test", whole=True))
+        return domain_errors(data, outputs, whole=True)
+
+    return run.stage(f"only {domain}", errors)
+
+
+def _first_is_whole(data: JammerDataModule) -> bool:
+    return bool(data.labels.stream[data.rows("train", data.domains[0], whole=True)].all())
+
+
+def held_out(data: JammerDataModule) -> np.ndarray:
+    """All rows that the report scores."""
+    return np.union1d(data.rows("val"), data.rows("test", whole=True))
+
+
+def outputs_of(
+    run: Run, data: JammerDataModule, model: DirectionFinder, rows: np.ndarray
+) -> Tensor:
+    """``[N, 7]``, NaN outside ``rows``."""
+    size = batch_rows(len(data.elements_m), data.samples)
+    outputs = run.predict(model, Batches(data.columns(rows), size))
+    if not outputs.isfinite().all():
+        raise InputError("training diverged: the predictions are not finite; lower lr")
+    return torch.full_like(data.targets, torch.nan).index_put_((torch.from_numpy(rows),), outputs)
 
 
 def domain_errors(
     data: JammerDataModule, outputs: Tensor, part: str = "test", whole: bool = False
 ) -> np.ndarray:
     """Mean position, azimuth and elevation error in each domain, ``[domains, 3]``."""
-    errors = direction.errors(outputs, data.targets).double().numpy()
-    return np.array([errors[data.rows(part, name, whole)].mean(0) for name in data.domains])
-
-
-def train_method(lessons: Lessons, method: Method, options: Options) -> Outcome:
-    """Learn all domains in turn, and save the final model."""
-    data, history = lessons.data, []
-    model = lessons.first(method, options.first_epochs)
-    for domain in data.domains:
-        if domain == data.domains[0]:
-            model = lessons.remember(method.name, model, domain)
-        else:
-            model = lessons.learn(method.name, model, domain, options.epochs)
-        rows = _held_out(data) if domain == data.domains[-1] else data.rows("test")
-        outputs = lessons.outputs(model, rows)
-        history.append(domain_errors(data, outputs)[:, 1])
-    lessons.run.save_module("model" if method.name == options.methods[0] else method.name, model)
-    return Outcome(outputs, np.array(history), method.exemplars)
-
-
-def cross_domain(lessons: Lessons, options: Options) -> np.ndarray:
-    """Errors ``[trained on, tested on, 3]`` of the paper's model, on whole domains."""
-    data, method, table = lessons.data, options.method("finetune"), []
-    for domain in data.domains:
-        columns = lessons.columns(domain, whole=True)
-        if domain == data.domains[0] and len(columns["x"]) == len(data.rows("train", domain)):
-            model = lessons.first(method, options.first_epochs)
-        else:
-            model = lessons.alone(f"{domain} alone", method, columns, options.first_epochs)
-        outputs = lessons.outputs(model, data.rows("test", whole=True))
-        table.append(domain_errors(data, outputs, whole=True))
-    return np.array(table)
-
-
-def constant(data: JammerDataModule) -> Outcome:
-    """Each domain's mean training target. Unlike the networks, it is told the domain."""
-    outputs = torch.full_like(data.targets, torch.nan)
-    for domain in data.domains:
-        outputs[data.labels.domain == domain] = data.targets[data.rows("train", domain)].mean(0)
-    return Outcome(outputs)
-
-
-def music(lessons: Lessons) -> Outcome | None:
-    """2-D MUSIC for one source, calibrated on the first domain. It gives no position."""
-    data, rows = lessons.data, _held_out(lessons.data)
-    train = lessons.columns(data.domains[0])
-    calibrator = DirectionFinder(**data.model_args(), inputs="spectra")
-    calibrator.prepare_once(train)
-    side = (-90.0, 0.0) if train["y"][:, 5].mean() < 0 else (0.0, 90.0)
-    flat = np.ptp(np.array(data.elements_m)[:, 2]) == 0
-    try:
-        array = doa.Array(data.elements_m, data.carrier_hz, elevation_deg=side if flat else None)
-    except InputError as error:
-        say(f"MUSIC is left out: {error}")
-        return None
-    gains = torch.view_as_complex(calibrator.gains * calibrator.amplitude).numpy()
-    estimate = doa.music(doa.covariance(data.recording[0][rows] / gains[:, None]), array)
-    elevation = (
-        estimate.angles_deg * np.nan if estimate.elevation_deg is None else estimate.elevation_deg
-    )
-    # An invalid estimate counts as 0°, so that failures are not left out of the mean.
-    angles = (torch.tensor(angle[:, 0]).nan_to_num() for angle in (estimate.angles_deg, elevation))
-    outputs = torch.full_like(data.targets, torch.nan)
-    outputs[rows] = direction.encode(outputs[rows, :3], *angles).float()
-    return Outcome(outputs)
-
-
-def _held_out(data: JammerDataModule) -> np.ndarray:
-    return np.union1d(data.rows("val"), data.rows("test", whole=True))
+    parts = (data.rows(part, domain, whole) for domain in data.domains)
+    errors = (direction.errors(outputs[rows], data.targets[rows]) for rows in parts)
+    return np.array([some.double().mean(0).numpy() for some in errors])
