@@ -30,15 +30,19 @@ def episodic_accuracy(
         shape: Ways and shots. A pool with fewer labels gives all that it has.
     """
     rng, (ways, shots) = np.random.default_rng(seed), shape
-    rows = {c: (support[y[support] == c], query[y[query] == c]) for c in np.concatenate(pools)}
     total = 0.0
-    for episode in range(episodes):
-        classes = rng.permutation(pools[episode % len(pools)])[:ways]
-        picks = [_pick(*rows[c], shots, rng) for c in classes]
-        prototypes = np.stack([z[shown].mean(0) for shown, _ in picks])
-        for way, (_, asked) in enumerate(picks):
-            nearest = np.square(z[asked, None] - prototypes).sum(2).argmin(1)
-            total += np.mean(nearest == way) / len(classes)
+    for turn, pool in enumerate(pools):
+        classes = _shuffles(pool, len(range(turn, episodes, len(pools))), rng)[:, :ways]
+        prototypes, asked = np.zeros((*classes.shape, z.shape[1])), {}
+        for label in np.unique(classes):
+            own, at = (support[y[support] == label], query[y[query] == label]), classes == label
+            shown, rows, counts = _pick(*own, at.sum(), shots, rng)
+            prototypes[at], asked[label] = z[shown].mean(1), (rows, counts)
+        for label, (rows, counts) in asked.items():
+            episode, way = np.nonzero(classes == label)
+            rivals = prototypes[episode].swapaxes(1, 2)
+            nearest = (2 * z[rows] @ rivals - np.square(rivals).sum(1, keepdims=True)).argmax(2)
+            total += np.mean(nearest == way[:, None], axis=1, where=counts).sum() / classes.shape[1]
     return float(total / episodes)
 
 
@@ -60,12 +64,18 @@ def deal_episodes(y: np.ndarray, ways: int, size: int, seed: int) -> np.ndarray:
 
 
 def _pick(
-    support: np.ndarray, query: np.ndarray, shots: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    shown = rng.permutation(support)[:shots]
-    asked = rng.permutation(query[(query[:, None] != shown).all(1)])[:QUERIES]
-    if len(shown) < shots or not len(asked):
+    support: np.ndarray, query: np.ndarray, episodes: int, shots: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One class's support [episodes, shots], candidate queries, and which of those count."""
+    shown = _shuffles(support, episodes, rng)[:, :shots]
+    asked = _shuffles(query, episodes, rng)[:, : QUERIES + shots].copy()
+    unseen = (asked[:, :, None] != shown[:, None]).all(2)
+    if len(support) < shots or not unseen.any(1).all():
         raise InputError(
             f"a class has {len(support)} windows, too few for {shots} shots and a query"
         )
-    return shown, asked
+    return shown, asked, unseen & (unseen.cumsum(1) <= QUERIES)
+
+
+def _shuffles(items: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.permuted(np.tile(items, (count, 1)), axis=1)

@@ -1,7 +1,11 @@
 """How generated rows compare with real ones, beyond their labels."""
 
+import math
+
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
+
+_FRESH_ROWS = 2000  # enough for a median; all against all would take quadratic time
 
 
 def spread_ratios(
@@ -22,11 +26,12 @@ def copy_figures(generated: np.ndarray, train: np.ndarray, test: np.ndarray) -> 
     held-out rows: 0 for copies, about 1 for fresh data. ``copied_share`` counts those nearer to
     a training row than half that row's distance to its own nearest neighbour.
     """
-    index = NearestNeighbors(n_neighbors=1).fit(train.astype(float))
-    spacing = index.kneighbors()[0][:, 0]
-    distance, nearest = (part[:, 0] for part in index.kneighbors(generated.astype(float)))
-    fresh = np.median(index.kneighbors(test.astype(float))[0])
+    index = NearestNeighbors(algorithm="brute").fit(train := train.astype(float))
+    distance, nearest = (part[:, 0] for part in index.kneighbors(generated.astype(float), 1))
+    spacing = index.kneighbors(train[nearest], 2)[0][:, 1]  # the first is the row itself
+    held_out = test[:: math.ceil(len(test) / _FRESH_ROWS)].astype(float)
+    fresh = np.median(index.kneighbors(held_out, 1)[0])
     return {
         "nearest_ratio": float(np.median(distance) / max(fresh, 1e-12)),
-        "copied_share": float(np.mean(distance <= 0.5 * spacing[nearest])),
+        "copied_share": float(np.mean(distance <= 0.5 * spacing)),
     }

@@ -1,5 +1,6 @@
 """ProtoNet on a stream of episodes, each seen once."""
 
+import math
 import time
 
 import numpy as np
@@ -11,6 +12,7 @@ from aoa_lightning.modules.protonet import ProtoNet
 from aoa_lightning.networks.prototypes import episode_scores
 
 _HORIZON_ROWS = 20  # older embeddings fade from a prototype, because the embedding moves
+_PROBES = 128  # scoring all earlier episodes after each one would take quadratic time
 
 
 class ContinualProtoNet:
@@ -26,7 +28,8 @@ class ContinualProtoNet:
 
     Attributes:
         online: Each episode's accuracy before it was learned.
-        forgetting: Eq. 16 for each episode after the first.
+        forgetting: Eq. 16 for each episode after the first. In a stream of more than 128 episodes
+            it is measured on that many, evenly spaced.
     """
 
     def __init__(self, module: ProtoNet, x: Tensor, y: Tensor, seed: int = 0) -> None:
@@ -49,9 +52,9 @@ class ContinualProtoNet:
         self._learn(self.x[episode], self.y[episode])
         self.predict_s += scored - start
         self.update_s += time.perf_counter() - scored
-        after = self._accuracies(self.x[: episode + 1])
+        after = self._accuracies(self.x[: episode + 1 : math.ceil(len(self.x) / _PROBES)])
         if episode:
-            self.forgetting.append(episode_forgetting(self._earlier, after[:-1]))
+            self.forgetting.append(episode_forgetting(self._earlier, after[: len(self._earlier)]))
         self._earlier = after
 
     def _learn(self, x: Tensor, y: Tensor) -> None:

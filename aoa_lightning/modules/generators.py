@@ -191,7 +191,8 @@ class WGAN(GeneratorModule):
         generator_turn = step % self.hparams["critic_steps"] == 0
         with torch.set_grad_enabled(generator_turn):
             fake = self.generator(torch.randn(len(y), self.hparams["latent"], device=y.device), y)
-        distance = self.critic(real, y).mean() - self.critic(fake.detach(), y).mean()
+        scores = self.critic(torch.cat([real, fake.detach()]), y.repeat(2))
+        distance = (scores[: len(y)] - scores[len(y) :]).mean()
         penalty = gradient_penalty(self.critic, real, fake.detach(), y)
         loss = self.hparams["penalty"] * penalty - distance
         if generator_turn:

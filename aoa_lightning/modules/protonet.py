@@ -112,8 +112,7 @@ class ProtoNet(Module):
     def probabilities(self, windows: ArrayLike) -> np.ndarray:
         """[n, features] -> [n, classes], in the order of the ``classes`` hyperparameter."""
         z = self.embed_fixed(torch.as_tensor(windows, dtype=torch.float32, device=self.device))
-        scores = [prototype_scores(block, self.prototypes) for block in z.split(1024)]
-        return torch.cat(scores).softmax(1).cpu().numpy()
+        return prototype_scores(z, self.prototypes).softmax(1).cpu().numpy()
 
     @torch.no_grad()
     def embed_fixed(self, x: Tensor) -> Tensor:

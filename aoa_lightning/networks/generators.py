@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from aoa_lightning.networks.dense import MLP
 
 CONDITION_WIDTH = 20
+_LEAK = 0.2
 
 
 class Conditional(nn.Module):
@@ -16,10 +17,29 @@ class Conditional(nn.Module):
     def __init__(self, classes: int, widths: list[int]) -> None:
         super().__init__()
         self.code = nn.Embedding(classes, CONDITION_WIDTH)
-        self.net = MLP([widths[0] + CONDITION_WIDTH, *widths[1:]], partial(nn.LeakyReLU, 0.2))
+        self.net = MLP([widths[0] + CONDITION_WIDTH, *widths[1:]], partial(nn.LeakyReLU, _LEAK))
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         return self.net(torch.cat([x, self.code(y)], dim=1))
+
+    def slope(self, x: Tensor, y: Tensor) -> Tensor:
+        """The gradient [n, first] of a single output with respect to ``x``.
+
+        Between its kinks the network is a product of its weights. Written as that product, the
+        slope needs no second derivative to be trained on.
+        """
+        layers = [layer for layer in self.net.body if isinstance(layer, nn.Linear)]
+        gains = []
+        with torch.no_grad():
+            hidden = torch.cat([x, self.code(y)], dim=1)
+            for layer in layers:
+                hidden = layer(hidden)
+                gains.append(hidden.sign().clamp_(min=_LEAK))
+                hidden *= gains[-1]
+        slope: Tensor = self.net.out.weight
+        for layer, gain in zip(layers[::-1], gains[::-1], strict=True):
+            slope = (slope * gain) @ layer.weight
+        return slope[:, : x.shape[1]]
 
 
 class ClassScaler(nn.Module):
@@ -38,12 +58,13 @@ class ClassScaler(nn.Module):
         for label in y.unique():
             self.mean[label] = x[y == label].mean(0)
         squares = (x - self.mean[y]).square()
+        pooled = squares.mean(0, keepdim=True)
         for label in y.unique():
-            own = torch.cat([squares[y == label], squares.mean(0, keepdim=True)])
-            self.scale[label] = own.mean(0).sqrt().clamp(min=1e-6)
+            variance = torch.cat([squares[y == label], pooled]).mean(0)
+            self.scale[label] = variance.sqrt().clamp(min=1e-6)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        return (x - self.mean[y]) / self.scale[y]
+        return (x - self.mean.index_select(0, y)) / self.scale.index_select(0, y)
 
     def inverse(self, z: Tensor, y: Tensor) -> Tensor:
         return z * self.scale[y] + self.mean[y]
@@ -54,13 +75,12 @@ def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
     return 0.5 * (mean.square() + log_variance.exp() - 1 - log_variance).sum(1)
 
 
-def gradient_penalty(critic: nn.Module, real: Tensor, fake: Tensor, y: Tensor) -> Tensor:
+def gradient_penalty(critic: Conditional, real: Tensor, fake: Tensor, y: Tensor) -> Tensor:
     """E (‖∇ D(x̂, c)‖ − 1)² on the lines from real to fake rows, in float32 at any precision."""
     with torch.autocast(real.device.type, enabled=False):
         share = torch.rand(len(real), 1, device=real.device)
-        between = torch.lerp(real.float(), fake.float(), share).requires_grad_()
-        (slope,) = torch.autograd.grad(critic(between, y).sum(), between, create_graph=True)
-        return (slope.norm(dim=1) - 1).square().mean()
+        between = torch.lerp(real.float(), fake.float(), share)
+        return (critic.slope(between, y).norm(dim=1) - 1).square().mean()
 
 
 def energy_score(x: Tensor, y: Tensor, draws: Tensor) -> Tensor:

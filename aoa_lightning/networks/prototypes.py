@@ -1,39 +1,47 @@
 """The episodes and scores of a prototypical network."""
 
+import random
+
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from aoa_lightning.errors import InputError
 
 
 class EpisodeSampler:
-    """Draws episodes from labels ``y`` [n] with torch's global generator.
+    """Draws episodes from labels ``y`` [n], seeded by torch's global generator.
 
     Given each row's ``region``, an episode's classes share one, unless it has too few.
     """
 
     def __init__(self, y: Tensor, region: Tensor | None = None) -> None:
-        members = [rows for c in y.unique() if len(rows := torch.where(y == c)[0]) >= 2]
-        if len(members) < 2:
+        members = [torch.where(y == label)[0].tolist() for label in y.unique()]
+        self.classes = [
+            (0 if region is None else int(region[rows[0]]), rows)
+            for rows in members
+            if len(rows) >= 2
+        ]
+        if len(self.classes) < 2:
             raise InputError("episodes need two classes with two training windows each; add data")
-        self.rows = nn.utils.rnn.pad_sequence(members, batch_first=True, padding_value=-1)
-        self.fewest = min(map(len, members))
-        self.region = None if region is None else region[self.rows[:, 0]]
+        self.fewest = min(len(rows) for _, rows in self.classes)
 
     def draw(self, ways: int | None, size: int) -> Tensor:
         """Distinct row indices [ways, size], a line per class. Scarce data gives fewer of each."""
-        order = torch.randperm(len(self.rows))
-        if ways and self.region is not None:
-            near = order[self.region[order] == self.region[order[0]]]
-            order = near if len(near) >= ways else order
-        rows = self.rows[order[:ways]]
-        keys = torch.rand(rows.shape).masked_fill_(rows < 0, -1.0)
-        return rows.gather(1, keys.topk(min(size, self.fewest)).indices)
+        rng = random.Random(int(torch.randint(2**62, ())))  # torch would shuffle all the rows
+        order = rng.sample(self.classes, len(self.classes))
+        near = [(region, rows) for region, rows in order if region == order[0][0]]
+        chosen = near if ways and len(near) >= ways else order
+        return torch.tensor([rng.sample(rows, min(size, self.fewest)) for _, rows in chosen[:ways]])
 
 
 def prototype_scores(z: Tensor, prototypes: Tensor) -> Tensor:
-    """−‖z − p‖² (eq. 13): [..., n, width] and [..., classes, width] -> [..., n, classes]."""
-    return -(z.float().unsqueeze(-2) - prototypes.float().unsqueeze(-3)).square().sum(-1)
+    """‖z‖² − ‖z − p‖²: [..., n, width] and [..., classes, width] -> [..., n, classes].
+
+    The first term is the same for all classes, so the softmax is that of eq. 13.
+    """
+    with torch.autocast(z.device.type, enabled=False):
+        p = prototypes.float().mT
+        return z.float() @ (2 * p) - (p * p).sum(-2, keepdim=True)
 
 
 def episode_scores(z: Tensor, shots: int) -> tuple[Tensor, Tensor]:

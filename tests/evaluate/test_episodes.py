@@ -30,3 +30,15 @@ def test_dealt_episodes_reuse_no_row(labels, ways, size):
     for episode in y[episodes]:
         assert (episode == episode[:, :1]).all()
         assert len(set(episode[:, 0])) == ways
+
+
+def test_the_accuracy_is_that_of_the_nearest_mean_in_each_pool():
+    y = np.arange(4).repeat(40)
+    z = np.array([0.0, 2, 50, 150])[y, None] + np.random.default_rng(0).normal(size=(160, 1))
+    support, query = np.arange(0, 160, 2), np.arange(1, 160, 2)
+    means = z[support].reshape(4, 20).mean(1)
+    right = np.abs(z[query] - means).argmin(1) == y[query]
+    pools = [np.array([0, 1]), np.array([2, 3])]
+    accuracy = episodic_accuracy(z, y, support, query, pools, (3, 20), 2000, 0)
+    assert accuracy == pytest.approx(right.mean(), abs=0.005)
+    assert right.mean() < 0.97

@@ -11,8 +11,8 @@ from aoa_lightning.modules.classifier import MLPClassifier
 from aoa_lightning.modules.continual_protonet import ContinualProtoNet
 from aoa_lightning.modules.generators import CVAE, WGAN
 from aoa_lightning.modules.protonet import AS_PUBLISHED, ProtoNet
-from aoa_lightning.networks.generators import energy_score, gradient_penalty
-from aoa_lightning.networks.prototypes import EpisodeSampler
+from aoa_lightning.networks.generators import Conditional, energy_score, gradient_penalty
+from aoa_lightning.networks.prototypes import EpisodeSampler, prototype_scores
 from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.hardware import Hardware, TrainerOptions
 from aoa_lightning.runs.run import Run
@@ -67,11 +67,22 @@ def test_layer_sizes_are_the_papers():
     assert widths(ProtoNet(200, **AS_PUBLISHED)) == [200, 128, 64, 32]
 
 
-def test_the_gradient_penalty_of_a_known_slope_under_autocast():
-    x, slope = torch.randn(8, 2), torch.tensor([[3.0], [4.0]])
+def test_the_gradient_penalty_is_that_of_autograd_and_ignores_autocast():
+    critic, x, y = Conditional(3, [5, 16, 8, 1]), torch.randn(9, 5), torch.arange(9) % 3
     with torch.autocast("cpu"):
-        penalty = gradient_penalty(lambda rows, y: rows @ slope, x, x.bfloat16(), None)
-    assert (penalty.dtype, penalty.item()) == (torch.float32, 16)
+        ours = gradient_penalty(critic, x, x, y)
+    (slope,) = torch.autograd.grad(critic(x.requires_grad_(), y).sum(), x, create_graph=True)
+    theirs, weights = (slope.norm(dim=1) - 1).square().mean(), list(critic.parameters())
+    torch.testing.assert_close(ours, theirs)
+    grads = [torch.autograd.grad(p, weights, materialize_grads=True) for p in (ours, theirs)]
+    torch.testing.assert_close(*grads)
+
+
+def test_prototype_scores_give_the_softmax_of_squared_distances():
+    z, prototypes = torch.randn(2, 7, 5), torch.randn(2, 3, 5)
+    with torch.autocast("cpu"):
+        scores = prototype_scores(z, prototypes)
+    torch.testing.assert_close(scores.softmax(2), (-(torch.cdist(z, prototypes) ** 2)).softmax(2))
 
 
 def test_the_energy_score_prefers_the_true_spread():
@@ -112,6 +123,22 @@ def test_the_continual_form_moves_its_embedding_and_prototypes():
     assert not torch.equal(weight, learner.module.net.out.weight)
     assert len(learner.forgetting) == len(rows) - 1
     assert learner.module.eval().errors(DATA.test_dataloader().columns).mean() < 0.15
+
+
+def test_forgetting_on_a_long_stream_is_measured_on_spaced_episodes(monkeypatch):
+    x, y = torch.randn(12, 2, 4, 4), torch.arange(2).repeat(12, 1)
+
+    def final_scores():
+        torch.manual_seed(0)
+        learner = ContinualProtoNet(ProtoNet(4, shots=1), x, y)
+        for episode in range(len(x)):
+            learner.step(episode)
+        assert len(learner.forgetting) == len(x) - 1
+        return learner._earlier
+
+    every = final_scores()
+    monkeypatch.setattr("aoa_lightning.modules.continual_protonet._PROBES", 4)
+    np.testing.assert_array_equal(final_scores(), every[::3])
 
 
 def test_a_wild_feature_does_not_hide_an_added_track():
