@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from aoa_lightning.evaluate.splits import group_folds
 from aoa_lightning.features.cir import network_window
 from aoa_lightning.io.digest import files_digest
 from aoa_lightning.io.uwb import CIRs, decaranging, deep, ewine, read_cirs
-from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.console import say
 from aoa_lightning.simulate.uwb import Campaign, simulate
+
+if TYPE_CHECKING:
+    from aoa_lightning.runs.batches import Batches
 
 
 class CIRDataModule(RadioDataModule):
@@ -72,7 +74,7 @@ class CIRDataModule(RadioDataModule):
             )
         if unlabelled := np.sum(usable & (record.label == "")):
             say(f"{unlabelled} CIRs have no label: the network learns from them, unscored.")
-        return record[usable]
+        return record if usable.all() else record[usable]
 
     @cached_property
     def classes(self) -> list[str]:
@@ -97,17 +99,19 @@ class CIRDataModule(RadioDataModule):
     def model_args(self) -> dict[str, Any]:
         return {"classes": self.classes}
 
-    def batches(self, rows: np.ndarray, shuffle: bool = False) -> Batches:
+    def batches(self, rows: np.ndarray, shuffle: bool = False) -> "Batches":
         """These rows, as `modules.iins_vae.IInsVAE` takes them."""
+        from aoa_lightning.runs.batches import Batches
+
         return Batches(columns(self.record[rows], self.classes), self.batch_size, shuffle)
 
-    def train_dataloader(self) -> Batches:
+    def train_dataloader(self) -> "Batches":
         return self.batches(~np.isin(self.fold, (0, 1)), shuffle=True)
 
-    def val_dataloader(self) -> Batches:
+    def val_dataloader(self) -> "Batches":
         return self.batches((self.fold == 1) & (self.record.label != ""))
 
-    def test_dataloader(self) -> Batches:
+    def test_dataloader(self) -> "Batches":
         return self.batches((self.fold == 0) & (self.record.label != ""))
 
 
@@ -200,7 +204,7 @@ class EwineCIR(CIRDataModule):
         return files_digest(ewine.find_files(self.root, self.layout))
 
     def read(self) -> CIRs:
-        return CIRs.joined([*map(ewine.read_file, ewine.find_files(self.root, self.layout))])
+        return ewine.read_files(ewine.find_files(self.root, self.layout))
 
 
 class DeepUWB(CIRDataModule):

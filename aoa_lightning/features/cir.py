@@ -3,6 +3,7 @@
 import numpy as np
 
 from aoa_lightning.io.uwb.record import TAP_M, TAP_S, CIRs
+from aoa_lightning.threads import in_threads
 
 TEXTBOOK = (
     *("energy_db", "peak_db", "rise_time_ns", "mean_excess_delay_ns", "delay_spread_ns"),
@@ -19,6 +20,7 @@ _TAP_NS = TAP_S * 1e9
 _NOISE_MARGIN = 6.0  # in power
 _SIDELOBE_MARGIN = 10**-2.5  # of the peak's power
 _SEARCH_TAPS = 20
+_BLOCK_ROWS = 2048
 
 
 def physical_features(record: CIRs) -> dict[str, np.ndarray]:
@@ -31,13 +33,19 @@ def physical_features(record: CIRs) -> dict[str, np.ndarray]:
     preamble code's sidelobes, and goes on rising where the receiver's gain control flattens the
     energy.
     """
+    starts = range(0, max(len(record), 1), _BLOCK_ROWS)
+    parts = in_threads(lambda at: _features(record[at : at + _BLOCK_ROWS]), starts)
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _features(record: CIRs) -> dict[str, np.ndarray]:
     magnitude, first = record.cir.astype(float), record.first_path
     power = magnitude**2
     energy, peak = power.sum(1), magnitude.max(1, keepdims=True)
     delay_ns = (np.arange(power.shape[1]) - first) * _TAP_NS
     mean_ns = power @ delay_ns / energy
-    centred = magnitude - magnitude.mean(1, keepdims=True)
-    variance = np.maximum(np.square(centred).mean(1), 1e-12 * energy)
+    squares = np.square(magnitude - magnitude.mean(1, keepdims=True))
+    variance = np.maximum(squares.mean(1), 1e-12 * energy)
     onset = np.minimum(6 * np.sqrt(record.noise)[:, None], 0.6 * peak)
     rise = (magnitude >= 0.6 * peak).argmax(1) - (magnitude >= onset).argmax(1)
     energy_db, first_db = _db(energy), _db(power[:, first + 1 : first + 4].sum(1))
@@ -48,7 +56,7 @@ def physical_features(record: CIRs) -> dict[str, np.ndarray]:
         "rise_time_ns": rise * _TAP_NS,
         "mean_excess_delay_ns": mean_ns,
         "delay_spread_ns": np.sqrt(np.maximum(power @ delay_ns**2 / energy - mean_ns**2, 0)),
-        "kurtosis": np.square(np.square(centred)).mean(1) / variance**2,
+        "kurtosis": np.square(squares).mean(1) / variance**2,
         "rss_dbm": record.rss_dbm,
         "arrival_ns": record.range_m / TAP_M * _TAP_NS,
         "noise_db": _db(record.noise),
@@ -80,8 +88,10 @@ def missed_m(record: CIRs) -> np.ndarray:
 def network_window(record: CIRs) -> np.ndarray:
     """Magnitudes [n, 160] with the first path at tap 8, padded with zeros."""
     lead = _NETWORK_FIRST_PATH - record.first_path
-    padded = np.pad(record.cir[:, max(-lead, 0) :], ((0, 0), (max(lead, 0), NETWORK_TAPS)))
-    return padded[:, :NETWORK_TAPS].copy()
+    window, start = np.zeros((len(record), NETWORK_TAPS), np.float32), max(lead, 0)
+    taps = record.cir[:, max(-lead, 0) :][:, : NETWORK_TAPS - start]
+    window[:, start : start + taps.shape[1]] = taps
+    return window
 
 
 def _db(power: np.ndarray) -> np.ndarray:

@@ -4,7 +4,11 @@ Every class and function in the pickle becomes an inert stand-in that only notes
 The columns are then rebuilt from those notes, so the file's pandas version does not matter.
 """
 
+import gc
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,6 +16,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from aoa_lightning.errors import InputError
+from aoa_lightning.io.pickle_sizes import check_sizes
 
 _ALLOWED = {
     "pandas": {
@@ -26,6 +31,7 @@ _ALLOWED = {
     "functools": {"partial"},
     "_codecs": {"encode"},
 }
+_PLAIN = frozenset({type(None), bool, int, float, str, bytes, bytearray})
 
 
 class _Note:
@@ -36,7 +42,7 @@ class _Note:
     state: Any = None
 
     def __new__(cls, *args: Any) -> "_Note":
-        note = super().__new__(cls)
+        note = object.__new__(cls)
         note.args = args
         return note
 
@@ -46,6 +52,14 @@ class _Note:
     def __call__(self, *args: Any) -> "_Note":
         """pandas 1.3 makes its blocks by calling a ``partial``."""
         return _Note(*args)
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        """The type of numbers or text that this note describes."""
+        kind = np.dtype(str(self.args[0])).newbyteorder(self.state[1])
+        if kind.kind not in "biufU":
+            raise _Foreign(f"values of type {kind}")
+        return kind
 
 
 class _Foreign(Exception):
@@ -63,8 +77,9 @@ class _Reader(pickle.Unpickler):
 
 def read_pickled_table(path: Path) -> dict[str, np.ndarray]:
     """Each column by its name. Cells are numbers, text, or lists and arrays of numbers."""
-    with path.open("rb") as file:
+    with path.open("rb") as file, _collector_paused():
         try:
+            check_sizes(file)
             frame = _Reader(file).load()
             if getattr(frame, "name", None) != "DataFrame":
                 raise _Foreign(f"a {type(frame).__name__}")
@@ -79,6 +94,18 @@ def read_pickled_table(path: Path) -> dict[str, np.ndarray]:
             raise InputError(
                 f"{path} is cut off or is no pickled table ({type(error).__name__}); copy it again"
             ) from None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """It would visit the notes of a long table again and again, and find no garbage."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _columns(manager: _Note) -> dict[str, np.ndarray]:
@@ -99,11 +126,22 @@ def _columns(manager: _Note) -> dict[str, np.ndarray]:
 
 def _value(note: Any, depth: int = 0) -> Any:
     """What a note stands for. A table's cells nest at most two deep."""
-    if isinstance(note, list) and depth < 2:
-        return [_value(item, 2) for item in note]
-    if note is None or isinstance(note, int | float | str | bytes | bytearray):
-        return note
-    match note.name if isinstance(note, _Note) else type(note).__name__:
+    if not isinstance(note, _Note):
+        if isinstance(note, list) and depth < 2:
+            plain = _PLAIN.issuperset(map(type, note))
+            return note if plain else [_value(item, 2) for item in note]
+        if type(note) in _PLAIN:
+            return note
+        raise _Foreign(f"a nested {type(note).__name__}")
+    match note.name:
+        case "_reconstruct":
+            _, shape, dtype, fortran, content = note.state
+            if not isinstance(content, list):
+                return _numbers(content, dtype, shape, "F" if fortran else "C")
+            if depth == 0:
+                return _cells(content).reshape(shape)
+        case "_frombuffer":
+            return _numbers(*note.args[:4])
         case "slice":
             return slice(*note.args)
         case "encode":
@@ -113,19 +151,16 @@ def _value(note: Any, depth: int = 0) -> Any:
         case "ArrowStringArray" | "ArrowStringArrayNumpySemantics":
             return _arrow_text(*note.state["_pa_array"].args[0][:5])
         case "scalar":
-            return _numbers(note.args[1], note.args[0]).item()
-        case "_frombuffer":
-            return _numbers(*note.args[:2]).reshape(note.args[2], order=note.args[3])
+            return _numbers(note.args[1], note.args[0], (), "C").item()
         case "__pyx_unpickle_NDArrayBacked":
             return _value(next(n for n in note.state if getattr(n, "name", "") == "_reconstruct"))
-        case "_reconstruct":
-            _, shape, dtype, fortran, content = note.state
-            if not isinstance(content, list):
-                return _numbers(content, dtype).reshape(shape, order="F" if fortran else "C")
-            if depth == 0:
-                cells = (_value(cell, 1) for cell in content)
-                return np.fromiter(cells, object, len(content)).reshape(shape)
-    raise _Foreign(f"a nested {getattr(note, 'name', type(note).__name__)}")
+    raise _Foreign(f"a nested {note.name}")
+
+
+def _cells(notes: list[Any]) -> np.ndarray:
+    """A cell that the pickle stores once is rebuilt once, however many rows share it."""
+    built = {key: _value(note, 1) for key, note in {id(note): note for note in notes}.items()}
+    return np.fromiter(map(built.get, map(id, notes)), object, len(notes))
 
 
 def _arrow_text(kind: _Note, count: int, nulls: int, first: int, buffers: list[Any]) -> np.ndarray:
@@ -142,8 +177,6 @@ def _arrow_text(kind: _Note, count: int, nulls: int, first: int, buffers: list[A
     return cells
 
 
-def _numbers(content: Any, dtype: _Note) -> np.ndarray:
-    kind = np.dtype(str(dtype.args[0])).newbyteorder(dtype.state[1])
-    if kind.kind not in "biufU":
-        raise _Foreign(f"values of type {kind}")
-    return np.frombuffer(_value(content, 2), kind)
+def _numbers(content: Any, dtype: _Note, shape: Any, order: Any) -> np.ndarray:
+    content = content if isinstance(content, bytes) else _value(content, 2)
+    return np.frombuffer(content, dtype.dtype).reshape(shape, order=order)

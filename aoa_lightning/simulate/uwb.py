@@ -42,6 +42,7 @@ MATERIALS = {
     "metal": Material(24.0, 4.0, 1.0, 0.0),
 }
 
+_IMAGES = np.array([o for o in product(range(-3, 4), repeat=3) if sum(map(abs, o)) <= 3])
 _TAPS = 512
 _ARRIVAL_TAP = 200
 _CARRIER_PER_TAP = 4.0  # 3993.6 MHz
@@ -111,11 +112,10 @@ def _paths(
     anchor, tag = rng.uniform(low, high, (2, 3))
     while (distance_m := float(np.linalg.norm(tag - anchor))) < 1:
         tag = rng.uniform(low, high)
-    orders = np.array([o for o in product(range(-3, 4), repeat=3) if np.abs(o).sum() <= 3])
-    rays = orders * size + np.where(orders % 2, size - tag, tag) - anchor
+    rays = _IMAGES * size + np.where(_IMAGES % 2, size - tag, tag) - anchor
     lengths_m = np.linalg.norm(rays, axis=1)
-    bounces = np.abs(orders).sum(1)
-    floors = (np.abs(orders[:, 2]) + (orders[:, 2] < 0)) // 2
+    bounces = np.abs(_IMAGES).sum(1)
+    floors = (np.abs(_IMAGES[:, 2]) + (_IMAGES[:, 2] < 0)) // 2
     gains = room.wall_gain ** (bounces - floors) * _FLOOR_GAIN**floors * (-1.0) ** bounces
     gains *= 10 ** (rng.normal(0, 3, len(gains)) * (bounces > 0) / 20) / lengths_m
 
@@ -128,9 +128,7 @@ def _paths(
 
     delays_m = rng.exponential(room.ray_decay_m, (len(gains), _RAYS_PER_CLUSTER))
     diffuse = _RAY_GAIN * rng.normal(size=delays_m.shape) * np.exp(-delays_m / room.ray_decay_m / 2)
-    echo = (
-        (material.refraction - 1) / (material.refraction + 1)
-    ) ** 2  # off both faces of the slab
+    echo = ((material.refraction - 1) / (material.refraction + 1)) ** 2  # off the slab's two faces
     direct = bounces == 0
     lengths = [
         lengths_m,

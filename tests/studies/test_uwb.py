@@ -166,16 +166,18 @@ def test_test_labels_and_true_ranges_change_no_answer(tmp_path):
         if name == "false":
             wrong = np.where(test, "metal", record.label)
             bench.data.record = replace(record, label=wrong, error_m=record.error_m + test)
-        outcomes.append(folds.compare(bench, "fold", folds.link_cases(bench)[:1]))
+        case = folds.link_cases(bench)[0]
+        bench.train([case.network])
+        outcomes.append(folds.compare(bench, case))
     for true, false in zip(*outcomes, strict=True):
         pd.testing.assert_frame_equal(true, false)
 
 
 def test_scenarios_keep_the_target_room_out_of_the_source(tmp_path):
-    bench, sources = small_bench(tmp_path), {}
-    bench.network = lambda name, source: sources.setdefault(name, set(source.room))
+    bench = small_bench(tmp_path)
     built = scenarios.build(bench, [])
-    assert list(sources.values()) == [{"big"}, {"big", "outdoor"}]
+    sources = [set(bench.record.room[scenario.cases[0].network.rows]) for scenario in built]
+    assert sources == [{"big"}, {"big"}, {"big", "outdoor"}]
     assert {scenario.name for scenario in built} == SCENARIOS
     for case in (case for scenario in built for case in scenario.cases):
         adapt, test = bench.record[case.adapt], bench.record[case.test]
@@ -185,11 +187,9 @@ def test_scenarios_keep_the_target_room_out_of_the_source(tmp_path):
 
 def test_the_simulated_source_shares_no_link_with_simulated_data(tmp_path):
     data = SimulatedCIR(("big", "small"), ("LOS", "wall", "metal"), 2, 1, folds=3)
-    bench, sources = Bench(Run(tmp_path), data, Options()), []
-    bench.network = lambda name, source: sources.append(source)
-    scenarios.build(bench, [])
-    ours, theirs = (np.round(r.range_m - r.error_m, 6) for r in (data.record, sources[-1]))
-    assert "outdoor" in sources[-1].room
+    source = scenarios.build(Bench(Run(tmp_path), data, Options()), [])[-1].cases[0].network.record
+    ours, theirs = (np.round(r.range_m - r.error_m, 6) for r in (data.record, source))
+    assert "outdoor" in source.room
     assert set(ours).isdisjoint(theirs)
 
 

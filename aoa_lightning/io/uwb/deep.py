@@ -1,6 +1,8 @@
 """The Deep UWB data set (Angarano et al.): one pickled table."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,8 @@ OBSTACLES = (
 _TAPS = 157
 _FIRST_PATH_TAP = 5
 _QUIET_TAPS = 3
-_BLOCKS_PER_SETUP = 6
+_BLOCKS = 6  # of each set-up
+_MOST_ROWS = 5_000_000
 
 
 def find_file(root: Path) -> Path:
@@ -31,6 +34,7 @@ def find_file(root: Path) -> Path:
     return found[0]
 
 
+@np.errstate(over="ignore", invalid="ignore")  # `CIRs.usable` flags such rows
 def read_file(path: Path) -> CIRs:
     """Only the column ``CIR`` is required.
 
@@ -40,37 +44,53 @@ def read_file(path: Path) -> CIRs:
     columns = {name.strip().casefold(): cells for name, cells in read_pickled_table(path).items()}
     if "cir" not in columns or not len(columns["cir"]):
         raise InputError(f"{path} has no rows under a column CIR; give Deep UWB's dataset.pkl")
-    cir = np.array([_taps(path, row, cell) for row, cell in enumerate(columns["cir"])])
+    if len(columns["cir"]) > _MOST_ROWS:
+        raise InputError(f"{path} has over {_MOST_ROWS:,} rows; keep a part of the table")
+    cir = _magnitudes(path, columns["cir"])
     missing = np.full(len(cir), None)
-    room = np.array([_room(path, cell) for cell in columns.get("room", missing)])
-    label = np.array([_label(path, cell) for cell in columns.get("obstacles", missing)])
+    rooms, room = _named(columns.get("room", missing), partial(_room, path))
+    labels, label = _named(columns.get("obstacles", missing), partial(_label, path))
     try:
         error_m = np.asarray(columns.get("error", missing), float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"{path}: the column Error must hold numbers, in metres") from None
-    setups = np.char.add(np.char.add(room, "/"), label)
-    block = np.zeros(len(cir), "U1")
-    for setup in np.unique(setups):
-        block[setups == setup] = blocks(int(np.sum(setups == setup)), _BLOCKS_PER_SETUP)
+    setups, setup, sizes = np.unique(
+        room * len(labels) + label, return_inverse=True, return_counts=True
+    )
+    block = np.empty(len(cir), int)
+    block[np.argsort(setup, kind="stable")] = np.concatenate([blocks(n, _BLOCKS) for n in sizes])
+    names = rooms[setups // len(labels)] + "/" + labels[setups % len(labels)] + " block "
+    links = names[:, None] + np.arange(_BLOCKS).astype("U1")
     return CIRs.of(
         cir,
         _FIRST_PATH_TAP,
         noise=np.square(cir[:, :_QUIET_TAPS]).mean(1),
         error_m=error_m,
-        label=label,
-        room=room,
-        link=np.char.add(np.char.add(setups, " block "), block),
+        label=labels[label],
+        room=rooms[room],
+        link=links[setup, block],
         file=path.name,
     )
 
 
-def _taps(path: Path, row: int, cell: object) -> np.ndarray:
-    try:
-        return np.abs(np.asarray(cell, np.float32)).reshape(_TAPS)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"{path}, row {row}: CIR must hold {_TAPS} numbers; mend the row"
-        ) from None
+def _magnitudes(path: Path, cells: np.ndarray) -> np.ndarray:
+    cir = np.empty((len(cells), _TAPS), np.float32)
+    for row, cell in enumerate(cells):
+        try:
+            cir[row] = np.asarray(cell, np.float32).reshape(_TAPS)
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(
+                f"{path}, row {row}: CIR must hold {_TAPS} numbers; mend the row"
+            ) from None
+    return np.abs(cir, out=cir)
+
+
+def _named(cells: np.ndarray, name: Callable[[object], str]) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct names of a column's cells, and each cell's place among them."""
+    cached = lru_cache(typed=True)(name)
+    found = [cached(c) if isinstance(c, str | int | float) else name(c) for c in cells.tolist()]
+    places = {text: place for place, text in enumerate(dict.fromkeys(found))}
+    return np.array(list(places)), np.array([places[text] for text in found])
 
 
 def _is_missing(cell: object) -> bool:

@@ -1,33 +1,45 @@
 """The two eWINE data sets (Bregar): localization, and LOS/NLOS classification."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TextIO
 
 import numpy as np
 
 from aoa_lightning.errors import InputError
-from aoa_lightning.io.uwb.record import LOS, NLOS, CIRs, blocks, from_accumulators
+from aoa_lightning.io.uwb.record import (
+    COMPILE_FROM_BYTES,
+    LOS,
+    NLOS,
+    CIRs,
+    blocks,
+    from_accumulators,
+)
+from aoa_lightning.threads import in_threads
 
 Layout = Literal["localization", "classification"]
 _PREFIXES = {"localization": "tag_room", "classification": "uwb_dataset_part"}
 _TAPS = 1016
 _FIRST_TAP_COLUMN = 24
-_NEEDED = ("NLOS", "RANGE", "FP_IDX", "RXPACC", *(f"CIR{tap}" for tap in range(_TAPS)))
-_CHUNK_ROWS = 2000
+_TAP_NAMES = [f"CIR{tap}" for tap in range(_TAPS)]
+_NEEDED = ("NLOS", "RANGE", "FP_IDX", "RXPACC", *_TAP_NAMES)
+_MEASUREMENTS = ("NLOS", "RANGE", "FP_IDX", "RXPACC", "CIR_PWR", "PRFR")
+_CHUNK_CHARACTERS = 1 << 20  # also the longest line
+_FILLER = ",; \t\n"
 _BLOCKS_PER_FILE = 12
-
-_Line = tuple[int, str]
 
 
 def find_files(root: Path, layout: Layout | None = None) -> list[Path]:
     """``root`` itself, or the CSV files of one layout anywhere below it."""
     if root.is_file():
         return [root]
-    files = sorted(path for path in root.rglob("*") if path.suffix.lower() == ".csv")
+    files = sorted(
+        path for path in root.rglob("*") if path.is_file() and path.suffix.lower() == ".csv"
+    )
     found = {
         name: [path for path in files if path.name.lower().startswith(prefix)]
         for name, prefix in _PREFIXES.items()
@@ -42,58 +54,92 @@ def find_files(root: Path, layout: Layout | None = None) -> list[Path]:
     return present[0]
 
 
-def read_file(path: Path) -> CIRs:
-    """One file of either layout: only the LOS/NLOS layout has a header."""
+def read_files(paths: Sequence[Path]) -> CIRs:
+    """The files' rows, in order."""
+    many = sum(path.stat().st_size for path in paths) > COMPILE_FROM_BYTES
+    return CIRs.joined(in_threads(lambda path: read_file(path, many), paths))
+
+
+def read_file(path: Path, compiled: bool = False) -> CIRs:
+    """One file of either layout. ``compiled`` uses the scanner even if the file is short."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            trimmed = ((number, text.rstrip(",; \t\n")) for number, text in enumerate(file, 1))
-            record = _read_lines(path, (line for line in trimmed if line[1]))
+        with path.open(encoding="utf-8-sig") as file, np.errstate(all="ignore"):
+            parts = _parts(path, file, compiled or path.stat().st_size > COMPILE_FROM_BYTES)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; give an eWINE CSV file") from None
-    parts = f"{path.stem} block " + blocks(len(record), _BLOCKS_PER_FILE).astype("U2")
-    return replace(record, link=np.where(record.link == "", parts, record.link))
-
-
-def _read_lines(path: Path, lines: Iterator[_Line]) -> CIRs:
-    first = next(lines, (1, ""))
-    separator = max(",;\t", key=first[1].count)
-    names = [name.strip(' "').upper() for name in first[1].split(separator)]
-    if "FP_IDX" in names:
-        if missing := set(_NEEDED) - set(names):
-            raise InputError(f"{path} has no column {min(missing)}; give an eWINE LOS/NLOS file")
-        tables = _chunks(path, lines, separator, len(names))
-        parts = [_classification(path, dict(zip(names, t.T, strict=True))) for t in tables]
-    else:
-        tables = _chunks(path, chain([first], lines), separator, _FIRST_TAP_COLUMN + _TAPS)
-        parts = [_localization(path, table) for table in tables]
     if not parts:
-        raise InputError(f"{path} has a header but no rows; copy it again")
-    return CIRs.joined(parts)
+        raise InputError(f"{path} has no rows; copy it again")
+    record = CIRs.joined(parts)
+    stand_ins = f"{path.stem} block " + blocks(len(record), _BLOCKS_PER_FILE).astype("U2")
+    return replace(record, link=np.where(record.link == "", stand_ins, record.link))
 
 
-def _chunks(path: Path, lines: Iterator[_Line], separator: str, width: int) -> Iterator[np.ndarray]:
-    """Rows as numbers, a few at a time, so that whole accumulators never fill the memory."""
-    while chunk := list(islice(lines, _CHUNK_ROWS)):
-        for number, text in chunk:
-            if (found := text.count(separator) + bool(text)) != width:
-                raise InputError(
-                    f"{path}, line {number}: expected {width} values but found {found}; the row "
-                    "is cut off or is not eWINE's, so delete it or copy the file again"
-                )
+def _parts(path: Path, file: TextIO, compiled: bool) -> list[CIRs]:
+    """Only the LOS/NLOS layout has a header."""
+    line = 1
+    while (first := file.readline(_CHUNK_CHARACTERS)) and not first.strip(_FILLER):
+        line += 1
+    separator = max(",;\t", key=first.count)
+    names = [name.strip(' "').upper() for name in first.rstrip(_FILLER).split(separator)]
+    if "FP_IDX" not in names:
+        width = _FIRST_TAP_COLUMN + _TAPS
+        tables = _tables(path, _chunks(file, first), line, separator, width, compiled)
+        return [_localization(path, table) for table in tables]
+    if missing := set(_NEEDED) - set(names):
+        raise InputError(f"{path} has no column {min(missing)}; give an eWINE LOS/NLOS file")
+    places = {name: place for place, name in enumerate(names)}
+    tables = _tables(path, _chunks(file), line + 1, separator, len(names), compiled)
+    return [_classification(path, table, places) for table in tables]
+
+
+def _chunks(file: TextIO, text: str = "") -> Iterator[str]:
+    """Whole lines, a few at a time, so that the accumulators never fill the memory."""
+    while text := text + file.read(_CHUNK_CHARACTERS) + file.readline(_CHUNK_CHARACTERS):
+        yield text
+        text = ""
+
+
+def _tables(
+    path: Path, chunks: Iterator[str], line: int, separator: str, width: int, compiled: bool
+) -> Iterator[np.ndarray]:
+    """Each chunk's rows, [n, width]. ``line`` is the number of the first line."""
+    for text in chunks:
+        if compiled:
+            from aoa_lightning.io.uwb.scanner import scan
+
+            content = np.frombuffer(text.encode(), np.uint8)
+            table = np.empty((len(content) // (2 * width), width))
+            rows, used = scan(content, ord(separator), table)
+            text, line = text[used:], line + rows
+            if rows:
+                yield table[:rows]
+        lines = text.split("\n")
+        trimmed = {n: row for n, raw in enumerate(lines, line) if (row := raw.rstrip(_FILLER))}
+        if trimmed:
+            yield _numbers(path, trimmed, separator, width)
+        line += len(lines) - 1
+
+
+def _numbers(path: Path, rows: dict[int, str], separator: str, width: int) -> np.ndarray:
+    """The rows, given by line number. Blanks and faults are looked for only if NumPy fails."""
+    parse = partial(np.loadtxt, delimiter=separator, ndmin=2, comments=None, quotechar='"')
+    with suppress(ValueError):
+        if (table := parse(list(rows.values()))).shape == (len(rows), width):
+            return table
+    parsed = []
+    for line, row in rows.items():
+        cells = [cell.strip(' "') or "nan" for cell in row.split(separator)]
+        if len(cells) != width:
+            raise InputError(
+                f"{path}, line {line}: expected {width} values but found {len(cells)}; the row "
+                "is cut off or is not eWINE's, so delete it or copy the file again"
+            )
         try:
-            rows = [_blanks_as_nan(text, separator) for _, text in chunk]
-            yield np.loadtxt(rows, delimiter=separator, ndmin=2, comments=None)
+            parsed.append(parse([separator.join(cells)]).reshape(width))
         except ValueError as error:
-            row = re.search(r"at row (\d+)", str(error))
-            number = chunk[int(row[1]) if row else 0][0]
             cause = str(error).partition(" at row")[0]
-            raise InputError(f"{path}, line {number}: {cause}; correct the value") from None
-
-
-def _blanks_as_nan(text: str, separator: str) -> str:
-    if not text.startswith(separator) and 2 * separator not in text:
-        return text
-    return separator.join(cell or "nan" for cell in text.split(separator))
+            raise InputError(f"{path}, line {line}: {cause}; correct the value") from None
+    return np.array(parsed)
 
 
 def _localization(path: Path, table: np.ndarray) -> CIRs:
@@ -115,13 +161,13 @@ def _localization(path: Path, table: np.ndarray) -> CIRs:
     )
 
 
-def _classification(path: Path, columns: dict[str, np.ndarray]) -> CIRs:
+def _classification(path: Path, table: np.ndarray, places: dict[str, int]) -> CIRs:
+    columns = {name: table[:, places[name]] for name in _MEASUREMENTS if name in places}
     preambles = columns["RXPACC"]
-    with np.errstate(divide="ignore", invalid="ignore"):  # the DW1000's own estimate
-        level_db = 10 * np.log10(columns.get("CIR_PWR", np.nan) * 2**17 / preambles**2)
+    level_db = 10 * np.log10(columns.get("CIR_PWR", np.nan) * 2**17 / preambles**2)  # the DW1000's
     rss_dbm = level_db - np.where(columns.get("PRFR", 64) == 16, 113.77, 121.74)
     return from_accumulators(
-        np.stack([columns[f"CIR{tap}"] for tap in range(_TAPS)], axis=1),
+        table.take([places[name] for name in _TAP_NAMES], axis=1),
         first_path=columns["FP_IDX"],
         preambles=preambles,
         range_m=columns["RANGE"],

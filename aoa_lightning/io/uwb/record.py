@@ -5,14 +5,16 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
-import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
 
 TAP_S = 1 / 998.4e6
 TAP_M = 299_792_458 * TAP_S
 WINDOW_TAPS = 152
 FIRST_PATH_TAP = 9
 LOS, NLOS, OUTDOOR = "LOS", "NLOS", "outdoor"
+COMPILE_FROM_BYTES = 20 << 20  # less text is parsed by NumPy before Numba would have loaded
 
+_LOUDEST = 1e15  # a larger magnitude is damage, and its power would overflow
 _BEFORE_TAPS = 16
 _SPAN_TAPS = 256  # interpolated around the first path, with margins against wrap-around
 _SPAN_FIRST_PATH = 80
@@ -65,7 +67,9 @@ class CIRs:
         }
         for name in ("range_m", "error_m", "rss_dbm"):
             columns[name] = np.where(np.isfinite(columns[name]), columns[name], np.nan)
-        return cls(cir.astype(np.float32), before, **columns, **known, first_path=first_path)
+        return cls(
+            cir.astype(np.float32, copy=False), before, **columns, **known, first_path=first_path
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -76,13 +80,13 @@ class CIRs:
     def __len__(self) -> int:
         return len(self.cir)
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
 
     @property
     def usable(self) -> np.ndarray:
         """Which CIRs are finite and not silent."""
-        return np.isfinite(self.cir).all(1) & np.isfinite(self.noise) & self.cir.any(1)
+        return (np.abs(self.cir) < _LOUDEST).all(1) & np.isfinite(self.noise) & self.cir.any(1)
 
 
 _COLUMNS = [field.name for field in fields(CIRs) if field.name != "first_path"]
@@ -93,6 +97,7 @@ def coarse(labels: np.ndarray) -> np.ndarray:
     return np.where(np.isin(labels, [LOS, ""]), labels, NLOS)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # `CIRs.usable` flags such rows
 def from_accumulators(
     taps: np.ndarray, first_path: np.ndarray, preambles: np.ndarray, **known: Any
 ) -> CIRs:
@@ -103,16 +108,20 @@ def from_accumulators(
     """
     length = taps.shape[1]
     valid = (preambles > 0) & (first_path >= 0) & (first_path < length)
-    whole = np.where(valid, first_path, 0).astype(int)[:, None]
+    whole = np.where(valid, first_path, 0).astype(int)
     scale = np.where(valid, preambles, np.nan).astype(np.float32)[:, None]
+    twice = np.hstack([taps, taps])
 
     def around(start: int, stop: int) -> np.ndarray:
-        return np.take_along_axis(taps, (whole + np.arange(start, stop)) % length, axis=1)
+        windows = sliding_window_view(twice, stop - start, axis=1)
+        return windows[np.arange(len(taps)), (whole + start) % length]
 
     span = around(-_SPAN_FIRST_PATH, _SPAN_TAPS - _SPAN_FIRST_PATH)
     if np.iscomplexobj(span):
-        turns = np.where(valid, first_path % 1, 0)[:, None] * np.fft.fftfreq(_SPAN_TAPS)
-        span = scipy.fft.ifft(scipy.fft.fft(span) * np.exp(2j * np.pi * turns))
+        # A device reports few distinct fractions.
+        fractions, which = np.unique(np.where(valid, first_path % 1, 0), return_inverse=True)
+        ramps = np.exp(2j * np.pi * (fractions[:, None] * np.fft.fftfreq(_SPAN_TAPS)))
+        span = np.fft.ifft(np.fft.fft(span) * ramps[which])
     span = np.abs(span).astype(np.float32) / scale
     start = _SPAN_FIRST_PATH - FIRST_PATH_TAP
     quiet = np.abs(around(_NOT_NOISE_TAPS, length - _NOISE_GAP_TAPS)) / scale

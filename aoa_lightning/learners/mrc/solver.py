@@ -9,18 +9,17 @@ costs two products with Ψ.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from aoa_lightning.learners.mrc.losses import Loss
+from aoa_lightning.learners.mrc.products import times, times_transposed
 
 _RELAXATION = 1.7
 _COPY_WEIGHT = 0.1  # of the sparse copy's constraint, relative to the scores'
 _POOLED_MASS = 0.15  # MRC's multipliers gather on few samples, so they start smaller
 _CHECK_EVERY = 10
-_CACHED_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -56,20 +55,15 @@ class Problem:
 
     def scores(self, mu: np.ndarray) -> np.ndarray:
         """``μ Ψᵀ``, [K, n]."""
-        return np.matvec(self.psi, mu) if self._by_rows else mu @ self.psi.T
+        return times_transposed(mu, self.psi)
 
     def moments(self, weights: np.ndarray) -> np.ndarray:
         """``weights Ψ``, [K, m]."""
-        return np.vecmat(weights, self.psi) if self._by_rows else weights @ self.psi
+        return times(weights, self.psi)
 
     def centred(self, mu: np.ndarray) -> np.ndarray:
         """Projection onto the allowed μ."""
         return mu - mu.mean(0) if self.opposed else mu
-
-    @cached_property
-    def _by_rows(self) -> bool:
-        """BLAS copies Ψ for a matrix product, which costs more than a few passes through cache."""
-        return len(self.tau) <= 5 and self.psi.nbytes < _CACHED_BYTES
 
 
 class Solution(NamedTuple):
@@ -167,8 +161,8 @@ def _inverse(psi: np.ndarray, ridge: np.ndarray) -> Callable[[np.ndarray], np.nd
     if 2 * samples < width:
         scaled = psi / ridge
         small = np.linalg.inv(scaled @ psi.T + np.eye(samples, dtype=psi.dtype))
-        return lambda rows: rows / ridge - rows @ scaled.T @ small @ scaled
+        return lambda rows: rows / ridge - times(times_transposed(rows, scaled) @ small, scaled)
     scale = ridge**-0.5
     gram = (psi.T @ psi) * scale * scale[:, None] + np.eye(width, dtype=psi.dtype)
     whole = np.linalg.inv(gram) * scale * scale[:, None]
-    return lambda rows: np.vecmat(rows, whole)
+    return lambda rows: times(rows, whole)

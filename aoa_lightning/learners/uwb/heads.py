@@ -13,6 +13,7 @@ from aoa_lightning.features.cir import FROM_RANGE
 from aoa_lightning.io.uwb.record import LOS
 
 Columns = Mapping[str, np.ndarray]  # each [n] or [n, width]
+_KERNEL_ROWS = 64
 _UNLIKELY = 0.4  # of the probability that chance would give a label
 
 
@@ -62,7 +63,9 @@ class Head:
             self.estimator.fit(self._standardised(x), target)
 
     def _apply(self, method: str, columns: Columns) -> np.ndarray:
-        answers = getattr(self.estimator, method)(self._standardised(self._matrix(columns)))
+        x = self._standardised(self._matrix(columns))
+        is_svr = type(self.estimator).__name__ == "SVR" and self.estimator.kernel == "rbf"
+        answers = _svr_values(self.estimator, x) if is_svr else getattr(self.estimator, method)(x)
         if self.offset:
             answers = answers + columns[self.offset]
         if self.rangeless is not None and (rows := np.isnan(columns[FROM_RANGE[0]])).any():
@@ -74,6 +77,20 @@ class Head:
 
     def _standardised(self, x: np.ndarray) -> np.ndarray:
         return np.where(np.isfinite(x), (x - self.mean) / self.scale, 0)
+
+
+def _svr_values(svr: Any, x: np.ndarray) -> np.ndarray:
+    """``svr.predict(x)`` by matrix products. libsvm's loop over pairs is five times slower."""
+    vectors, gamma = svr.support_vectors_, svr._gamma
+    # −γ|x − v|² is the product of (x, |x|², 1) and γ (2v, −1, −|v|²).
+    left = np.c_[x, np.vecdot(x, x), np.ones(len(x))]
+    right = gamma * np.c_[2 * vectors, -np.ones(len(vectors)), -np.vecdot(vectors, vectors)].T
+
+    def block(start: int) -> np.ndarray:
+        exponents = left[start : start + _KERNEL_ROWS] @ right
+        return np.exp(exponents, out=exponents) @ svr.dual_coef_[0] + svr.intercept_[0]
+
+    return np.concatenate([block(start) for start in range(0, len(x), _KERNEL_ROWS)])
 
 
 class SightFirst(ClassifierMixin, BaseEstimator):

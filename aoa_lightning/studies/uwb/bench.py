@@ -1,9 +1,9 @@
 """What the study's parts share: one data set, its features, and the steps that fit methods."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,18 +15,28 @@ from aoa_lightning.io.uwb import CIRs
 from aoa_lightning.learners.uwb.heads import Columns, Head, take
 from aoa_lightning.learners.uwb.selection import Links, thinned
 from aoa_lightning.modules.iins_vae import IInsVAE
+from aoa_lightning.predictors.uwb import network_columns
 from aoa_lightning.runs.batches import Batches
+from aoa_lightning.runs.parallel import side_by_side
 from aoa_lightning.runs.run import Run
 from aoa_lightning.studies.uwb.options import Options
 
 DEFAULT, NO_TRANSFER = "default", "IIns-VAE, no transfer"
-PREDICT_BATCH = 1024
+Steps = Sequence[Callable[[], Any]]
+
+
+class Training(NamedTuple):
+    """A network's name, and what it trains on: some rows of a record, labelled or not."""
+
+    name: str
+    record: CIRs
+    rows: np.ndarray
 
 
 class Case(NamedTuple):
-    """A trained network, and rows: those it learned from, others to adapt on, and a test set."""
+    """A network, and rows: those it learns from, others to adapt on, and a test set."""
 
-    network: IInsVAE
+    network: Training
     source: np.ndarray
     adapt: np.ndarray
     test: np.ndarray
@@ -34,18 +44,6 @@ class Case(NamedTuple):
     @property
     def train(self) -> np.ndarray:
         return np.union1d(self.source, self.adapt)
-
-
-def described(record: CIRs, network: IInsVAE, run: Run) -> dict[str, np.ndarray]:
-    """Every column that a `Head` may use: physical features, and the frozen network's outputs."""
-    outputs = run.predict(network, Batches(columns(record), PREDICT_BATCH))
-    best = outputs["probabilities"].argmax(1).numpy()
-    return physical_features(record) | {
-        "layer": outputs["layer"].numpy(),
-        "bottleneck": outputs["bottleneck"].numpy(),
-        "network_error_m": outputs["error_m"].numpy(),
-        "network_label": np.array(network.hparams["classes"])[best],
-    }
 
 
 def scored_rows(record: CIRs) -> np.ndarray:
@@ -61,6 +59,7 @@ class Bench:
     run: Run
     data: CIRDataModule
     options: Options
+    networks: dict[str, IInsVAE] = field(default_factory=dict)
 
     @property
     def record(self) -> CIRs:
@@ -70,19 +69,29 @@ class Bench:
     def scored(self) -> np.ndarray:
         return scored_rows(self.record)
 
-    def network(self, name: str, source: CIRs) -> IInsVAE:
-        """IIns-VAE trained on these CIRs, labelled or not."""
-        classes = sorted(set(source.label.tolist()) - {""}) or self.data.classes
-        return self.run.fit(
-            name,
-            lambda: IInsVAE(classes, **asdict(self.options.network)),
-            Batches(columns(source, classes), self.data.batch_size, shuffle=True),
-            epochs=self.options.epochs,
-            independent=True,
-        )
+    @cached_property
+    def features(self) -> dict[str, np.ndarray]:
+        return physical_features(self.record)
+
+    def train(self, trainings: Iterable[Training]) -> None:
+        """Fill ``networks``. A training may be listed several times."""
+        distinct = {training.name: training for training in trainings}
+        order = sorted(distinct, key=lambda name: -distinct[name].rows.sum())
+        fits = [partial(self._trained, distinct[name]) for name in order]
+        self.networks |= zip(order, side_by_side(self.run, "networks", fits), strict=True)
+
+    def stages(self, groups: Mapping[str, Steps]) -> dict[str, list[Any]]:
+        """The results of independent steps, in their groups."""
+        tasks = [
+            partial(self.run.stage, f"{name} {number}", step)
+            for name, steps in groups.items()
+            for number, step in enumerate(steps, start=1)
+        ]
+        results = iter(side_by_side(self.run, "classifiers", tasks))
+        return {name: [next(results) for _ in steps] for name, steps in groups.items()}
 
     def case(
-        self, network: IInsVAE, source: np.ndarray, adapt: np.ndarray, test: np.ndarray
+        self, network: Training, source: np.ndarray, adapt: np.ndarray, test: np.ndarray
     ) -> Case:
         """The scored rows of three masks."""
         case = Case(network, *(np.flatnonzero(self.scored & m) for m in (source, adapt, test)))
@@ -93,8 +102,9 @@ class Bench:
             )
         return case
 
-    def columns(self, case: Case) -> dict[str, np.ndarray]:
-        return described(self.record, case.network, self.run)
+    def columns(self, network: Training) -> dict[str, np.ndarray]:
+        """Every column that a `Head` may use, for all rows."""
+        return self.features | network_columns(self.record, self.networks[network.name], self.run)
 
     def capped(
         self, rows: np.ndarray, most: int | None = None, per_link: float = np.inf
@@ -107,6 +117,17 @@ class Bench:
         """For the default's inner folds. The paper's protocol treats each row as its own link."""
         names = rows if leaky else self.record.link[rows]
         return Links(names, ~np.isin(rows, case.source))
+
+    def _trained(self, training: Training) -> IInsVAE:
+        record = training.record[training.rows]
+        classes = sorted(set(record.label.tolist()) - {""}) or self.data.classes
+        return self.run.fit(
+            training.name,
+            lambda: IInsVAE(classes, **asdict(self.options.network)),
+            Batches(columns(record, classes), self.data.batch_size, shuffle=True),
+            epochs=self.options.epochs,
+            independent=True,
+        )
 
 
 def answers(

@@ -5,23 +5,26 @@ from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from aoa_lightning.datamodules.uwb import CIRDataModule, columns
 from aoa_lightning.errors import InputError
 from aoa_lightning.evaluate.intervals import group_interval
+from aoa_lightning.features.cir import physical_features
 from aoa_lightning.io.uwb import CIRs
 from aoa_lightning.io.uwb.record import LOS, coarse
 from aoa_lightning.learners.uwb.catalogue import INTEGRATIONS, MRCOptions
 from aoa_lightning.learners.uwb.heads import Head, take
 from aoa_lightning.learners.uwb.selection import thinned
 from aoa_lightning.modules.iins_vae import IInsVAE
+from aoa_lightning.predictors.uwb import network_columns
 from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.finetune import FinetuneOptions, adapted, before_and_after
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.source import Source
 from aoa_lightning.runs.study import Metric, Results, Section
 from aoa_lightning.studies.uwb import deploy
-from aoa_lightning.studies.uwb.bench import NO_TRANSFER, described, scored_rows
+from aoa_lightning.studies.uwb.bench import NO_TRANSFER, scored_rows
 
 _CLASSIFIERS = (*INTEGRATIONS, "default")
 
@@ -58,6 +61,7 @@ class TransferOptions(FinetuneOptions):
             raise InputError("lr, freeze, slow and new_head train the network; add --epochs=N")
 
 
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def finetune(run: Run, source: Source, data: CIRDataModule, options: TransferOptions) -> Results:
     """Adapt on all folds of the new data but the first, and test on that one."""
     if options.labels == "los" and LOS not in data.classes:
@@ -77,7 +81,7 @@ def finetune(run: Run, source: Source, data: CIRDataModule, options: TransferOpt
         raise InputError(f"{source.path} holds no IIns-VAE; name a run of the uwb study")
     after = _network(run, source, data, ~held, options)
 
-    table = described(adapt, after, run)
+    table = physical_features(adapt) | network_columns(adapt, after, run)
     unseen = ~seen[chosen] & (not options.epochs)
 
     def fit() -> dict[str, Head | None]:
@@ -96,8 +100,8 @@ def finetune(run: Run, source: Source, data: CIRDataModule, options: TransferOpt
     if old_data is not None:
         tests["source"] = old_data.record[scored_rows(old_data.record) & (old_data.fold == 0)]
     for domain, test in tests.items():
-        codes = described(test, after, run)
-        found = {NO_TRANSFER: relabel(described(test, before, run)["network_label"])}
+        codes = physical_features(test) | network_columns(test, after, run)
+        found = {NO_TRANSFER: relabel(network_columns(test, before, run)["network_label"])}
         found |= {k: h.predict(codes) for k, h in heads.items() if h and k in _CLASSIFIERS}
         wrong[domain] = test, {k: labels != relabel(test.label) for k, labels in found.items()}
     results = _results(wrong, options.integration)

@@ -11,7 +11,7 @@ from aoa_lightning.learners.uwb import catalogue
 from aoa_lightning.learners.uwb.default import fit_classifier, fit_corrector
 from aoa_lightning.learners.uwb.heads import take
 from aoa_lightning.learners.uwb.selection import PER_LINK
-from aoa_lightning.studies.uwb.bench import DEFAULT, NO_TRANSFER, Bench, Case, answers
+from aoa_lightning.studies.uwb.bench import DEFAULT, NO_TRANSFER, Bench, Case, Training, answers
 
 
 class Outcome(NamedTuple):
@@ -29,7 +29,7 @@ def link_cases(bench: Bench) -> list[Case]:
     for number in range(count):
         test, adapt = fold == number, fold == (number + 1) % count
         source = ~(test | adapt)
-        network = bench.network(f"network of fold {number + 1}", bench.record[source])
+        network = Training(f"network of fold {number + 1}", bench.record, source)
         cases.append(bench.case(network, source, adapt, test))
     return cases
 
@@ -44,21 +44,18 @@ def paper_test_rows(bench: Bench) -> np.ndarray:
 def paper_case(bench: Bench) -> Case:
     """The paper's 80/20 split of rows."""
     test = paper_test_rows(bench)
-    network = bench.network("network of the random split", bench.record[~test])
+    network = Training("network of the random split", bench.record, ~test)
     return bench.case(network, ~test, ~test, test)
 
 
-def compare(bench: Bench, name: str, cases: list[Case], leaky: bool = False) -> Outcome:
-    """The cases' outcomes, joined."""
-    outcomes = [
-        bench.run.stage(f"{name} {number}", partial(_outcome, bench, case, leaky))
-        for number, case in enumerate(cases, start=1)
-    ]
+def joined(outcomes: list[Outcome]) -> Outcome:
+    """The rows of several cases."""
     return Outcome(*map(pd.concat, zip(*outcomes, strict=True)))
 
 
-def _outcome(bench: Bench, case: Case, leaky: bool) -> Outcome:
-    record, seed, table = bench.record, bench.run.seed, bench.columns(case)
+def compare(bench: Bench, case: Case, leaky: bool = False) -> Outcome:
+    """Fit every method on the case's training rows, and apply it to the test rows."""
+    record, seed, table = bench.record, bench.run.seed, bench.columns(case.network)
     capped = partial(bench.capped, per_link=np.inf if leaky else PER_LINK)
     train, asked = capped(case.train), take(table, case.test)
     known = take(table, train), record.label[train], bench.links(case, train, leaky), seed

@@ -1,7 +1,6 @@
 """The paper's three transfer scenarios, and accuracy against the number of target labels."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from aoa_lightning.learners.uwb.catalogue import BASELINE, INTEGRATIONS, classif
 from aoa_lightning.learners.uwb.default import fit_classifier
 from aoa_lightning.learners.uwb.heads import take
 from aoa_lightning.simulate.uwb import Campaign, simulate
-from aoa_lightning.studies.uwb.bench import DEFAULT, NO_TRANSFER, Bench, Case, answers
+from aoa_lightning.studies.uwb.bench import DEFAULT, NO_TRANSFER, Bench, Case, Training, answers
 from aoa_lightning.studies.uwb.folds import paper_test_rows
 
 GENERAL, RESOLUTION, MIXED = "general to specific", "high to low resolution", "mixed to specific"
@@ -84,40 +83,43 @@ def build(bench: Bench, held_out: list[Case]) -> list[Scenario]:
         campaign = replace(_SIMULATED_SOURCE, links=min(30, 1 + len(record) // 80))
         if isinstance(bench.data, SimulatedCIR):  # the same seed would give the test links again
             campaign = replace(campaign, seed=bench.data.campaign.seed + 1)
-        network = bench.network(f"network of {MIXED}", simulate(campaign))
+        simulated = simulate(campaign)
+        network = Training(f"network of {MIXED}", simulated, np.ones(len(simulated), bool))
         cases = [case._replace(network=network, source=case.source[:0]) for case in general]
         text = f"From simulated rooms and outdoors, as this data has no such mix, to {to_binary}."
         scenarios.append(Scenario(MIXED, text, cases, binary=True))
     return scenarios
 
 
-def transfer(bench: Bench, scenario: Scenario) -> pd.DataFrame:
+def transfer(bench: Bench, scenario: Scenario, case: Case) -> pd.DataFrame:
     """Test rows by methods. All but the default learn from the target's labels alone."""
-    steps = enumerate(scenario.cases, start=1)
-    return pd.concat(
-        bench.run.stage(f"{scenario.name} {number}", partial(_transfer, bench, scenario, case))
-        for number, case in steps
-    )
+    table, truth, seed = bench.columns(case.network), scenario.truth(bench), bench.run.seed
+    heads = classifiers(bench.options.mrc, seed)
+    found = answers(heads, table, truth, bench.capped(case.adapt), case.test)
+    own = table["network_label"][case.test]
+    clear = np.strings.partition(own, "@")[0] == LOS
+    found[NO_TRANSFER] = np.where(clear, LOS, NLOS) if scenario.binary else own
+    train = bench.capped(case.train)
+    links = bench.links(case, train, leaky=bench.options.protocol == "paper")
+    chosen = fit_classifier(take(table, train), truth[train], links, seed)
+    found[DEFAULT] = chosen.head.predict(take(table, case.test))
+    return found
 
 
-def learning_curve(bench: Bench, scenario: Scenario) -> dict[int, pd.DataFrame]:
-    """Test rows by methods, for each number of target labels."""
+def label_counts(bench: Bench, scenario: Scenario) -> list[int]:
+    """The points of the learning curve that every case has enough target labels for."""
     available = min(len(case.adapt) for case in scenario.cases)
-    counts = sorted({min(count, available) for count in bench.options.label_counts})
-    every = classifiers(bench.options.mrc, bench.run.seed)
+    return sorted({min(count, available) for count in bench.options.label_counts})
+
+
+def learning_curve(bench: Bench, scenario: Scenario, case: Case) -> list[pd.DataFrame]:
+    """Test rows by methods, for each of the `label_counts`."""
+    every, table = classifiers(bench.options.mrc, bench.run.seed), bench.columns(case.network)
     heads, truth = {name: every[name] for name in _ON_CURVE}, scenario.truth(bench)
-
-    def points(case: Case) -> list[pd.DataFrame]:
-        table = bench.columns(case)
-        return [
-            answers(heads, table, truth, bench.capped(case.adapt, n), case.test) for n in counts
-        ]
-
-    found = [
-        bench.run.stage(f"learning curve {number}", partial(points, case))
-        for number, case in enumerate(scenario.cases, start=1)
+    return [
+        answers(heads, table, truth, bench.capped(case.adapt, count), case.test)
+        for count in label_counts(bench, scenario)
     ]
-    return dict(zip(counts, map(pd.concat, zip(*found, strict=True)), strict=True))
 
 
 def _room_cases(bench: Bench, name: str, room: str, labels: np.ndarray) -> list[Case]:
@@ -133,19 +135,5 @@ def _room_cases(bench: Bench, name: str, room: str, labels: np.ndarray) -> list[
         halves = group_folds(record.link[rows], 2, record.label[rows], bench.data.split_seed)
         tests = [np.isin(record.link, record.link[rows[half.test]]) for half in halves]
         source &= ~np.isin(record.link, record.link[target])
-    network = bench.network(f"network of {name}", replace(record, label=labels)[source])
+    network = Training(f"network of {name}", replace(record, label=labels), source)
     return [bench.case(network, source, target & ~test, target & test) for test in tests]
-
-
-def _transfer(bench: Bench, scenario: Scenario, case: Case) -> pd.DataFrame:
-    table, truth, seed = bench.columns(case), scenario.truth(bench), bench.run.seed
-    heads = classifiers(bench.options.mrc, seed)
-    found = answers(heads, table, truth, bench.capped(case.adapt), case.test)
-    own = table["network_label"][case.test]
-    clear = np.strings.partition(own, "@")[0] == LOS
-    found[NO_TRANSFER] = np.where(clear, LOS, NLOS) if scenario.binary else own
-    train = bench.capped(case.train)
-    links = bench.links(case, train, leaky=bench.options.protocol == "paper")
-    chosen = fit_classifier(take(table, train), truth[train], links, seed)
-    found[DEFAULT] = chosen.head.predict(take(table, case.test))
-    return found
