@@ -8,6 +8,8 @@ import pandas as pd
 
 from aoa_lightning.evaluate.splits import group_folds
 from aoa_lightning.io.scans import Scans, join
+from aoa_lightning.learners.radio_map.sparse import Sparse
+from aoa_lightning.threads import in_threads
 
 _UJI_FILL_DBM = -105.0
 _CELLS_PER_BLOCK = 1 << 22
@@ -42,25 +44,28 @@ class NearestScans:
         known = self.scans
         weakest = float(np.nanmin(known.rss_db))
         fill_db = _UJI_FILL_DBM if _UJI_FILL_DBM <= weakest < -80 else weakest - 5
-        stored = np.nan_to_num(known.rss_db - fill_db)
-        query = scans.aligned(known.access_points)
-        asked = np.nan_to_num(query.rss_db - fill_db)
+        stored = np.fmax(np.subtract(known.rss_db.T, fill_db, order="C", dtype=np.float32), 0)
         if self.skip_missing:
-            stored_heard, asked_heard = (s.heard.astype(np.float32) for s in (known, query))
-            left = np.hstack([asked**2, asked, asked_heard])
-            right = np.hstack([stored_heard, -2 * stored, stored**2])
+            heard = (stored > 0).astype(np.float32)
+            terms = np.stack([heard, -2 * stored, stored**2], axis=1).reshape(-1, len(known))
         else:
-            left = np.column_stack([asked, np.ones(len(asked), np.float32)])
-            right = np.column_stack([-2 * stored, (stored**2).sum(axis=1)])
-        k, blocks = min(self.k, len(known)), []
-        step = max(1, _CELLS_PER_BLOCK // len(known))
-        for start in range(0, len(scans), step):
-            distance = left[start : start + step] @ right.T
+            squares = np.einsum("as,as->s", stored, stored)
+        k, step = min(self.k, len(known)), max(1, _CELLS_PER_BLOCK // len(known))
+
+        def neighbours(start: int) -> np.ndarray:
+            own = scans[start : start + step].aligned(known.access_points)
+            asked = Sparse.of_readings(own.rss_db - fill_db)
+            level, ones = asked.values, np.ones_like(asked.values)
             if self.skip_missing:  # per shared reading; few shared readings prove little
-                shared = asked_heard[start : start + step] @ stored_heard.T
-                distance = (distance + 1) / np.maximum(shared - 2, 1e-6) ** 2
-            blocks.append(np.argpartition(distance, k - 1, axis=1)[:, :k].copy())
-        nearest = np.concatenate(blocks)
+                shared = asked._replace(values=ones).times(heard)
+                distance = asked.expanded(level**2, level, ones).times(terms) + 1
+                distance /= np.maximum(shared - 2, 1e-6) ** 2
+            else:
+                distance = np.tile(squares, (len(own), 1))
+                asked._replace(values=-2 * level).times(stored, distance)
+            return np.argpartition(distance, k - 1, axis=1)[:, :k].copy()
+
+        nearest = np.concatenate(in_threads(neighbours, range(0, len(scans), step)))
         codes, floors = pd.factorize(known.floor)
         votes = (codes[nearest][..., None] == np.arange(len(floors))).sum(axis=1)
         return known.position_m[nearest].mean(axis=1), floors[votes.argmax(axis=1)]

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from aoa_lightning.io import fingerprints
 from aoa_lightning.io.digest import digest
 from aoa_lightning.io.fingerprints import Conventions, Unit
 from aoa_lightning.io.scans import NO_FLOOR, Period, Scans, heard_access_points, join
-from aoa_lightning.runs.batches import Batches
+
+if TYPE_CHECKING:
+    from aoa_lightning.runs.batches import Batches
 
 Split = Literal["positions", "rows"]
 LEAST_PLACES = 8
@@ -122,13 +124,13 @@ class RSSDataModule(RadioDataModule):
     def model_args(self) -> dict[str, Any]:
         return {"access_points": list(heard_access_points(p.train for p in self.surveys))}
 
-    def train_dataloader(self) -> Batches:
+    def train_dataloader(self) -> "Batches":
         return self._batches(self._train_and_val()[0], shuffle=True)
 
-    def val_dataloader(self) -> Batches:
+    def val_dataloader(self) -> "Batches":
         return self._batches(self._train_and_val()[1])
 
-    def test_dataloader(self) -> Batches:
+    def test_dataloader(self) -> "Batches":
         return self._batches(join([period.test for period in self.surveys]))
 
     def _train_and_val(self) -> list[Scans]:
@@ -136,7 +138,9 @@ class RSSDataModule(RadioDataModule):
         parts = group_split(scans.places(self.block_m), (0.85, 0.15), seed=self.seed)
         return [scans[rows] for rows in parts]
 
-    def _batches(self, scans: Scans, shuffle: bool = False) -> Batches:
+    def _batches(self, scans: Scans, shuffle: bool = False) -> "Batches":
+        from aoa_lightning.runs.batches import Batches  # torch, which `aoa predict` does without
+
         levels = scans.aligned(self.model_args()["access_points"]).rss_db
         return Batches({"x": levels, "y": scans.position_m}, self.batch_size, shuffle)
 

@@ -5,17 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.spatial import KDTree
 
-from aoa_lightning.io.scans import Scans, join
-from aoa_lightning.learners.radio_map.kernel import FLOOR_GAP_M, tally
-from aoa_lightning.learners.radio_map.smoothing import fit_fields
+from aoa_lightning.io.scans import Scans, join, unique_rows
+from aoa_lightning.learners.radio_map.kernel import FLOOR_GAP_M, nearest, tally
+from aoa_lightning.learners.radio_map.smoothing import Smoother
+from aoa_lightning.learners.radio_map.sparse import Sparse
+from aoa_lightning.threads import in_threads
 
 _POINTS_PER_PLACE = 12
 _MARGIN_SPACINGS, _CORNER_SPACINGS, _CORNERS = 0.3, 3.0, 17
-_CELLS_PER_BLOCK = 1 << 18
-_LEAST_LOG_WEIGHT = -40.0  # keeps float32 clear of subnormal numbers, which are slow
+_CELLS_PER_BLOCK = 1 << 21
 
 
 class Posterior(NamedTuple):
@@ -51,24 +50,23 @@ class Atlas:
         self.weak_db = _weak_db(scans.rss_db)
         places = np.column_stack([scans.position_m - self.origin_m, floor * FLOOR_GAP_M])
         cuts = np.cumsum([len(survey) for survey in surveys])[:-1]
-        parts = np.split(places, cuts), np.split(scans.rss_db - self.weak_db, cuts)
-        periods = list(map(tally, *parts))
-        grid = _points(np.unique(places, axis=0), points, rng)
+        parts = np.split(places, cuts), np.split(scans.rss_db, cuts)
+        periods = [tally(own, rss_db, self.weak_db) for own, rss_db in zip(*parts, strict=True)]
+        grid = _points(unique_rows(places)[0], points, rng)
+        smoother = Smoother(periods, grid)
+        covered = smoother.covered
+        weights = np.empty((len(self.access_points), 3, covered.sum()), np.float32)
+        block = max(8, _CELLS_PER_BLOCK // (len(periods) * max(len(grid), len(places))))
 
-        weights, self.bias = [], np.float32(0)
-        block = max(8, _CELLS_PER_BLOCK * 8 // (len(periods) * max(len(grid), len(places))))
-        for start in range(0, len(self.access_points), block):
+        def fit(start: int) -> np.ndarray:
             own = slice(start, start + block)
-            some = [
-                p._replace(hits=p.hits[:, own], sums=p.sums[:, own], squares=p.squares[:, own])
-                for p in periods
-            ]
-            *fields, covered = fit_fields(some, grid)
-            m, v, p = (field[covered].T for field in fields)
+            m, v, p = (field[covered].T for field in smoother.fields(own))
             terms = [np.log(p / (1 - p)) - np.log(v) / 2 - m * m / (2 * v), m / v, -1 / (2 * v)]
-            weights.append((np.stack(terms, axis=1) / temperature).astype(np.float32))
-            self.bias += (np.log1p(-p).sum(axis=0) / temperature).astype(np.float32)
-        self.weights = np.ascontiguousarray(np.concatenate(weights).reshape(-1, covered.sum()))
+            weights[own] = np.stack(terms, axis=1) / temperature
+            return (np.log1p(-p).sum(axis=0) / temperature).astype(np.float32)
+
+        self.bias = np.sum(in_threads(fit, range(0, len(weights), block)), axis=0)
+        self.weights = weights.reshape(-1, covered.sum())
 
         grid = grid[np.nonzero(covered)[1]]
         on_floor = np.round(grid[:, 2:] / FLOOR_GAP_M) == np.arange(len(self.floors))
@@ -77,41 +75,32 @@ class Atlas:
 
     def posterior(self, scans: Scans) -> Posterior:
         """Where these scans were made. The time grows with the readings, not the access points."""
-        level = scans.aligned(self.access_points).rss_db - self.weak_db
-        block = max(1, _CELLS_PER_BLOCK // len(self.statistics))
-        starts = range(0, max(len(level), 1), block)
-        sums = np.concatenate([self._sums(level[start : start + block]) for start in starts])
+        readings = Sparse.of_readings(scans.aligned(self.access_points).rss_db)
+        level = readings.values - self.weak_db[readings.columns]
+        features = readings.expanded(np.ones_like(level), level, level**2)
+        lowest = np.full(len(scans), -1e30)
+        sums = features.exp_sums(self.weights, self.bias, self.statistics, lowest)
         means = sums[:, :3].astype(float) / sums[:, 3:].sum(axis=1, keepdims=True)
         spread_m = np.sqrt(np.maximum(means[:, 2] - (means[:, :2] ** 2).sum(axis=1), 0))
         floor = self.floors[sums[:, 3:].argmax(axis=1)]
-        heard = (~np.isnan(level)).sum(axis=1)
-        return Posterior(means[:, :2] + self.origin_m, floor, spread_m, heard)
-
-    def _sums(self, level: np.ndarray) -> np.ndarray:
-        """Each scan's ``statistics``, summed over the hypotheses with their weights."""
-        heard = ~np.isnan(level)
-        readings = level[heard]
-        powers = np.column_stack([np.ones_like(readings), readings, readings**2]).ravel()
-        columns = (3 * np.nonzero(heard)[1][:, None] + np.arange(3)).ravel()
-        starts = np.concatenate([[0], 3 * heard.sum(axis=1).cumsum()])
-        features = sparse.csr_array((powers, columns, starts), (len(level), len(self.weights)))
-        weight = features @ self.weights
-        weight += self.bias
-        weight -= weight.max(axis=1, keepdims=True)
-        np.exp(np.maximum(weight, _LEAST_LOG_WEIGHT, out=weight), out=weight)
-        return weight @ self.statistics
+        return Posterior(means[:, :2] + self.origin_m, floor, spread_m, np.diff(readings.starts))
 
 
 def _weak_db(rss_db: np.ndarray) -> np.ndarray:
     """The tenth percentile of each access point's readings."""
-    readings = (~np.isnan(rss_db)).sum(axis=0)
-    return np.take_along_axis(np.sort(rss_db, axis=0), readings[None] // 10, axis=0)[0]
+    _, columns, levels = Sparse.of_readings(rss_db)
+    counts = np.bincount(columns, minlength=rss_db.shape[1])
+    by_level = np.argsort(levels)
+    narrow = columns[by_level].astype(np.min_scalar_type(len(counts)))  # sorts by radix
+    return levels[
+        by_level[np.argsort(narrow, kind="stable")[counts.cumsum() - counts + counts // 10]]
+    ]
 
 
 def _points(places: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
     """A square lattice over the triangles between neighbouring places, and a margin around them."""
     count = min(most, _POINTS_PER_PLACE * len(places))
-    distance, index = KDTree(places).query(places, k=range(1, _CORNERS + 1))
+    distance, index = nearest(places, places, _CORNERS)
     spacing = np.where(distance < FLOOR_GAP_M / 2, distance, 0)[:, :5].max(axis=1)
     usual_m = max(float(np.median(spacing)), 1e-3)
     index = np.where(distance < _CORNER_SPACINGS * usual_m, index, index[:, :1])

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.spatial import KDTree
+
+from aoa_lightning.io.scans import unique_rows
+from aoa_lightning.learners.radio_map.sparse import Sparse
 
 FLOOR_GAP_M = 1e9
 """The third coordinate is a floor's number times this, so that floors are never neighbours."""
@@ -18,22 +19,23 @@ class Tally(NamedTuple):
     """A period's scans, summed by place.
 
     Attributes:
-        tree: The places, [places, 3].
+        points: The places, [places, 3].
         reach_m: Points further than this from every place were not surveyed.
         scans: [places, 1] counts.
         hits: [places, A] counts of readings; ``sums`` and ``squares`` are those of their levels.
     """
 
-    tree: KDTree
+    points: np.ndarray
     reach_m: float
     scans: np.ndarray
     hits: np.ndarray
     sums: np.ndarray
     squares: np.ndarray
 
-    @property
-    def points(self) -> np.ndarray:
-        return self.tree.data
+    def only(self, own: slice) -> "Tally":
+        """Some of the access points."""
+        hits, sums, squares = (a[:, own].copy() for a in (self.hits, self.sums, self.squares))
+        return self._replace(hits=hits, sums=sums, squares=squares)
 
     def squared_error(self, level: np.ndarray) -> np.ndarray:
         """[places, A] sums of squared differences between the readings and ``level``."""
@@ -41,19 +43,33 @@ class Tally(NamedTuple):
         return np.maximum(self.squares - 2 * level * self.sums + level**2 * self.hits, 0)
 
 
-def tally(points: np.ndarray, level: np.ndarray) -> Tally:
-    """Sum [scans, A] levels (NaN is not heard) over the scans that share a point."""
-    places, index = np.unique(points, axis=0, return_inverse=True)
-    tree = KDTree(places)
-    spacing = tree.query(places, k=[2, 3, 4, 5])[0]
+def nearest(places: np.ndarray, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Distances and indices, [points, count], of each point's nearest places."""
+    from scipy.spatial import KDTree  # slow to import, and locating needs none
+
+    return KDTree(places).query(points, k=range(1, count + 1))
+
+
+def tally(points: np.ndarray, rss_db: np.ndarray, zero_db: np.ndarray) -> Tally:
+    """Sum [scans, A] levels above ``zero_db`` [A] over the scans that share a point."""
+    places, index = unique_rows(points)
+    spacing = nearest(places, places, 5)[0]
     spacing = np.where(spacing < FLOOR_GAP_M / 2, spacing, 0).max(axis=1)
-    member = sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index)))))
-    heard = ~np.isnan(level)
-    values = np.where(heard, level, 0).astype(float)
-    ones = np.ones((len(index), 1))
-    scans, hits, sums = ((member @ v).astype(np.float32) for v in (ones, heard, values))
     reach_m = _REACH_SPACINGS * max(float(np.median(spacing)), _LEAST_SPACING_M)
-    return Tally(tree, reach_m, scans, hits, sums, member @ values**2)
+    starts, columns, values = Sparse.of_readings(rss_db)
+    level = (values - zero_db[columns]).astype(float)
+    shape = len(places), len(zero_db)
+    cells = index.repeat(np.diff(starts)) * shape[1] + columns
+
+    def total(weights: np.ndarray | None, dtype: type = np.float32) -> np.ndarray:
+        return (
+            np.bincount(cells, weights, shape[0] * shape[1])
+            .reshape(shape)
+            .astype(dtype, copy=False)
+        )
+
+    scans = np.bincount(index).astype(np.float32)[:, None]
+    return Tally(places, reach_m, scans, total(None), total(level), total(level**2, float))
 
 
 class Kernel:
@@ -63,40 +79,36 @@ class Kernel:
     """
 
     def __init__(self, period: Tally, points: np.ndarray, *, blind: bool = False) -> None:
-        count = min(_NEIGHBOURS, len(period.points))
-        distance, self._index = period.tree.query(points, k=range(1, count + 1))
-        self.period, self.covered = period, distance[:, 0] <= period.reach_m
-        self._used = (distance < FLOOR_GAP_M / 2) & self.covered[:, None]
+        distance, index = nearest(period.points, points, min(_NEIGHBOURS, len(period.points)))
+        self.covered = distance[:, 0] <= period.reach_m
+        used = (distance < FLOOR_GAP_M / 2) & self.covered[:, None]
         if blind:
-            self._used &= distance > 0
-        near = np.where(self._used & (self._used.cumsum(axis=1) <= 4), distance, 0)
-        scale = np.maximum(near.max(axis=1), 1e-9)[:, None, None]
-        offset = (period.points[self._index, :2] - points[:, None, :2]) / scale
+            used &= distance > 0
+        near = np.where(used & (used.cumsum(axis=1) <= 4), distance, 0)
+        scale, counts = np.maximum(near.max(axis=1), 1e-9)[:, None], used.sum(axis=1)
+        self._starts, self._index = np.append(0, counts.cumsum()), index[used]
         self._x, self._y = (
-            (offset * self._used[..., None]).T.astype(np.float32).swapaxes(1, 2).copy()
+            ((period.points[:, axis][index] - points[:, [axis]]) / scale)[used].astype(np.float32)
+            for axis in (0, 1)
         )
 
     def sum(self, width: float, values: np.ndarray) -> np.ndarray:
         """[points, A] weighted sums of [places, A] values."""
-        return self._matrix(self._weight(width)[None]) @ values
+        return self._sparse(self._weight(width)).times(values)
 
-    def moments(self, width: float, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def moments(self, width: float, hits: np.ndarray, sums: np.ndarray) -> np.ndarray:
         """[9, points, A]: Σ w·(1, x, y, x², xy, y²) over the readings, then Σ w·level·(1, x, y)."""
-        x, y = self._x, self._y
-        terms = self._weight(width) * np.stack([np.ones_like(x), x, y, x * x, x * y, y * y])
-        hits = self._matrix(terms) @ self.period.hits[:, columns]
-        sums = self._matrix(terms[:3]) @ self.period.sums[:, columns]
-        return np.concatenate([hits, sums]).reshape(9, len(x), hits.shape[1])
+        w, x, y = self._weight(width), self._x, self._y
+        terms = [w, w * x, w * y, w * (x * x), w * (x * y), w * (y * y)]
+        out = np.zeros((9, len(self.covered), hits.shape[1]), np.float32)
+        for own, weights, values in zip(
+            out, terms + terms[:3], [hits] * 6 + [sums] * 3, strict=True
+        ):
+            self._sparse(weights).times(values, own)
+        return out
 
     def _weight(self, width: float) -> np.ndarray:
-        return (
-            np.exp(-np.minimum((self._x**2 + self._y**2) / (2 * width**2), _FAINTEST)) * self._used
-        )
+        return np.exp(-np.minimum((self._x**2 + self._y**2) / (2 * width**2), _FAINTEST))
 
-    def _matrix(self, weights: np.ndarray) -> sparse.csr_array:
-        terms, points, neighbours = weights.shape
-        starts = np.arange(terms * points + 1) * neighbours
-        return sparse.csr_array(
-            (weights.ravel(), np.tile(self._index.ravel(), terms), starts),
-            shape=(terms * points, len(self.period.points)),
-        )
+    def _sparse(self, weights: np.ndarray) -> Sparse:
+        return Sparse(self._starts, self._index, weights)

@@ -1,18 +1,17 @@
 """A second opinion for the radio maps: kernel ridge regression from levels to position."""
 
-from collections.abc import Iterator
-
 import numpy as np
-from scipy import linalg
 
 from aoa_lightning.io.scans import Scans
 from aoa_lightning.learners.radio_map.atlas import Atlas, Posterior
+from aoa_lightning.learners.radio_map.sparse import LEAST_EXPONENT, Sparse
+from aoa_lightning.threads import in_threads
 
 _MOST_CENTRES = 1024
 _SHARPNESS, _RIDGE, _NOT_HEARD_BELOW_DB = 2.0, 0.1, 7.0
 _FOLDS = 4
 _COMPARABLE_RATIO, _LEAST_WEIGHT = 10.0, 0.03
-_SCANS_PER_BLOCK = 1024
+_SCANS_PER_BLOCK, _ROWS_PER_PRODUCT = 512, 4096
 
 
 class KernelRidge:
@@ -32,52 +31,59 @@ class KernelRidge:
     def __init__(self, scans: Scans, centres: Scans, rng: np.random.Generator) -> None:
         self.access_points, self.origin_m = scans.access_points, scans.position_m.mean(axis=0)
         self.zero_db = float(np.nanmin(scans.rss_db)) - _NOT_HEARD_BELOW_DB
-        points = self._features(centres[rng.permutation(len(centres))[:_MOST_CENTRES]])
+        centres = centres[rng.permutation(len(centres))[:_MOST_CENTRES]].aligned(self.access_points)
+        points = np.fmax(centres.rss_db - self.zero_db, 0)
         self.centres, self.norms = np.ascontiguousarray(points.T), (points**2).sum(axis=1)
-        self.gamma = _SHARPNESS / max(float(np.median(self._distances(points))), 1e-3)
-        penalty = _RIDGE * self._kernel(points) + 1e-3 * np.eye(len(points))
+        self.gamma = _SHARPNESS / max(float(np.median(self._distances(centres))), 1e-3)
+        penalty = _RIDGE * self._kernel(centres) + 1e-3 * np.eye(len(points))
 
         places, target = scans.places(), scans.position_m - self.origin_m
         fold = rng.permutation(places.max() + 1)[places] % _FOLDS
-        parts = [self._products(scans[fold == own], target[fold == own]) for own in np.unique(fold)]
+        parts = [self._products(scans, target, fold == own) for own in np.unique(fold)]
         gram = penalty + sum(own for own, _ in parts)
         moment = np.sum([own for _, own in parts], axis=0)
-        self.alpha = _solve(gram, moment).astype(np.float32)
+        self.alpha = np.linalg.solve(gram, moment).astype(np.float32)
         total = np.sum(target**2)
         for held_gram, held_moment in parts:  # ‖Xα − y‖² = αᵀXᵀXα − 2αᵀXᵀy + ‖y‖²
-            alpha = _solve(gram - held_gram, moment - held_moment)
+            alpha = np.linalg.solve(gram - held_gram, moment - held_moment)
             total += np.sum(alpha * (held_gram @ alpha - 2 * held_moment))
         self.squared_error_m2 = max(float(total) / len(scans), 1e-12)
 
     def position_m(self, scans: Scans) -> np.ndarray:
         """[scans, 2]."""
-        return np.concatenate([x @ self.alpha for _, x in self._design(scans)]) + self.origin_m
+        features, squares = self._features(scans)
+        scaled = features._replace(values=2 * self.gamma * features.values)
+        bias, peak = -self.gamma * self.norms, self.gamma * squares
+        return scaled.exp_sums(self.centres, bias, self.alpha, peak) + self.origin_m
 
-    def _design(self, scans: Scans) -> Iterator[tuple[slice, np.ndarray]]:
-        """Rows of the [scans, centres] kernel matrix X, a block at a time."""
-        for start in range(0, max(len(scans), 1), _SCANS_PER_BLOCK):
-            rows = slice(start, start + _SCANS_PER_BLOCK)
-            yield rows, self._kernel(self._features(scans[rows]))
-
-    def _products(self, scans: Scans, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """XᵀX and Xᵀy."""
+    def _products(
+        self, scans: Scans, target: np.ndarray, chosen: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """XᵀX and Xᵀy over the chosen rows of the [scans, centres] kernel matrix X."""
         gram, moment = np.zeros([len(self.norms)] * 2), np.zeros((len(self.norms), 2))
-        for rows, block in self._design(scans):
-            x = block.astype(float)
+        for rows in np.array_split(np.flatnonzero(chosen), chosen.sum() // _ROWS_PER_PRODUCT + 1):
+            x = self._kernel(scans[rows]).astype(float)
             gram += x.T @ x
             moment += x.T @ target[rows]
         return gram, moment
 
-    def _features(self, scans: Scans) -> np.ndarray:
-        return np.fmax(scans.aligned(self.access_points).rss_db - self.zero_db, 0)
+    def _features(self, scans: Scans) -> tuple[Sparse, np.ndarray]:
+        """Levels above ``zero_db``, and each scan's sum of their squares."""
+        starts, columns, rss_db = Sparse.of_readings(scans.aligned(self.access_points).rss_db)
+        level = np.maximum(rss_db - self.zero_db, 0)
+        squares = np.diff(np.append(0, np.cumsum(level**2, dtype=float))[starts])
+        return Sparse(starts, columns, level), squares.astype(np.float32)
 
-    def _distances(self, features: np.ndarray) -> np.ndarray:
-        used = features.any(axis=0)
-        products = features[:, used] @ self.centres[used]
-        return (features**2).sum(axis=1, keepdims=True) + self.norms - 2 * products
+    def _distances(self, scans: Scans) -> np.ndarray:
+        features, squares = self._features(scans)
+        return features._replace(values=-2 * features.values).times(
+            self.centres, squares[:, None] + self.norms
+        )
 
-    def _kernel(self, features: np.ndarray) -> np.ndarray:
-        return np.exp(-np.minimum(self.gamma * self._distances(features), 40))
+    def _kernel(self, scans: Scans) -> np.ndarray:
+        z = self._distances(scans)
+        z *= -self.gamma
+        return np.exp(np.maximum(z, LEAST_EXPONENT, out=z), out=z)
 
 
 class Blend:
@@ -99,13 +105,14 @@ class Blend:
 
     def posterior(self, scans: Scans) -> Posterior:
         """The maps' posterior, with the blended position."""
+        starts = range(0, max(len(scans), 1), _SCANS_PER_BLOCK)
+        parts = in_threads(self._block, [scans[s : s + _SCANS_PER_BLOCK] for s in starts])
+        return Posterior(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _block(self, scans: Scans) -> Posterior:
         scans = scans.aligned(self.atlas.access_points)
         found = self.atlas.posterior(scans)
         if self.ridge is None:
             return found
         shift_m = self.weight * (self.ridge.position_m(scans) - found.position_m)
         return found._replace(position_m=found.position_m + shift_m)
-
-
-def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return linalg.lu_solve(linalg.lu_factor(matrix, check_finite=False), right, check_finite=False)

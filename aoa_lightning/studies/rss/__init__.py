@@ -6,6 +6,7 @@ from functools import partial
 
 from aoa_lightning.datamodules.rss import RSSDataModule, SimulatedRSS
 from aoa_lightning.io.scans import Period
+from aoa_lightning.predictors.rss import predict
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.study import Recipe, Results, Study
 from aoa_lightning.studies.rss import learners, paper, report, use
@@ -68,7 +69,7 @@ STUDY = Study(
     options=Options,
     data=RSSDataModule,
     run=run,
-    predict=use.predict,
+    predict=predict,
     objective=("val_error_m", "minimize"),
     finetune=Recipe(use.UpdateOptions, use.update),
 )

@@ -1,11 +1,9 @@
-"""Using a finished run: locating new scans, and learning a new survey without the old ones."""
+"""Saving a run's radio map, and teaching it a new survey without the old ones."""
 
-import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -13,11 +11,12 @@ import pandas as pd
 from aoa_lightning.datamodules.rss import RSSDataModule
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.fingerprints import Unit
-from aoa_lightning.io.scans import NO_FLOOR, Period, Scans, heard_access_points, join
+from aoa_lightning.io.scans import Period, Scans, heard_access_points, join
 from aoa_lightning.learners.radio_map import RadioMap
 from aoa_lightning.learners.store import load_estimator, save_estimator
 from aoa_lightning.modules.checkpoint import build_module, restore
 from aoa_lightning.modules.fingerprint import FingerprintRegressor
+from aoa_lightning.predictors.rss import MAP_FILE
 from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.console import say
 from aoa_lightning.runs.finetune import (
@@ -34,9 +33,6 @@ from aoa_lightning.studies.rss.learners import map_figures
 from aoa_lightning.studies.rss.networks import rehearse
 from aoa_lightning.studies.rss.options import DEFAULT, RehearsalOptions
 from aoa_lightning.studies.rss.scores import errors_m
-
-MAP_FILE = "radio_map.npz"
-UNHEARD = "no known access point heard"
 
 
 @dataclass
@@ -69,33 +65,6 @@ def save_map(run: Run, model: RadioMap, data: RSSDataModule) -> None:
     meta = {"unit": data.unit, "floor_names": data.floor_names}
     with run.write(f"models/{MAP_FILE}") as path:
         save_estimator(path, model, meta | {"saw_test_scans": learns_test_scans(data)})
-
-
-def predict(folder: Path, files: Sequence[Path], data: RSSDataModule) -> pd.DataFrame:
-    """One row for each scan: position, floor, radius, and a flag if it could not be located."""
-    model, meta = load_estimator(folder / "models" / MAP_FILE)
-    known, tables = model.blend.atlas.access_points, []
-    for path in files:
-        scans = data.read_scans(path, known, meta["unit"])
-        fixes = model.locate(scans)
-        if absent := len(set(known) - set(scans.access_points)):
-            say(f"{path} has no column for {absent} of the model's {len(known)} access points.")
-        if lost := np.sum(fixes.heard == 0):
-            say(f"{path}: {lost} of {len(scans)} scans hear no known access point.")
-        columns = {"file": str(path), "scan": np.arange(len(scans))}
-        columns |= {"x_m": fixes.position_m[:, 0], "y_m": fixes.position_m[:, 1]}
-        if NO_FLOOR not in model.blend.atlas.floors:
-            columns["floor"] = _floor_column(fixes.floor, meta["floor_names"])
-        columns |= {"radius_m": fixes.radius_m, "heard": fixes.heard}
-        tables.append(pd.DataFrame(columns | {"flag": np.where(fixes.heard, "", UNHEARD)}))
-    return pd.concat(tables, ignore_index=True)
-
-
-def _floor_column(floors: np.ndarray, names: Mapping[str, str]) -> Any:
-    """Whole numbers stay numbers, so that a spreadsheet does not take −1 for text."""
-    if all(re.fullmatch(r"-?\d{1,15}", floor) for floor in set(floors) - {NO_FLOOR}):
-        return pd.array([int(floor) if floor else None for floor in floors], dtype="Int64")
-    return [names.get(floor, floor) for floor in floors.tolist()]
 
 
 def update(run: Run, source: Source, data: RSSDataModule, options: UpdateOptions) -> Results:
