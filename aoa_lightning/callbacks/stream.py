@@ -97,6 +97,8 @@ class StreamCallback(LearnerCallback):
         return {"seen": self.seen, "correct": self.correct, **self._packed}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if ("river" in state_dict) != isinstance(self.learner, RiverLearner):
+            raise InputError(f"the saved learner {self.name} is of another kind; use another name")
         self.seen, self.correct, self._packed = state_dict["seen"], state_dict["correct"], {}
         if "river" in state_dict:
             self.learner = self.learner.loads(state.to_bytes(state_dict["river"]))

@@ -1,6 +1,7 @@
 """``aoa fit|validate|test``: LightningCLI, with a folder that the same command resumes."""
 
 import json
+import math
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,7 +18,6 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from aoa_lightning.commands import fit_arguments
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.spreadsheet import write_csv
-from aoa_lightning.modules.checkpoint import read_checkpoint
 from aoa_lightning.runs import ranks
 from aoa_lightning.runs.console import quiet_libraries, say
 from aoa_lightning.runs.data_options import parse_data
@@ -32,6 +32,7 @@ _TRAINER_DEFAULTS = {
     "enable_progress_bar": False,
     "enable_model_summary": False,
 }
+_ACCELERATORS = {"cpu": "cpu", "gpu": "cuda", "cuda": "cuda"}
 _NOT_RECORDED = ("out", "restart", "resume_anyway", "config")
 _NOISE = (
     "LightningCLI's args parameter",
@@ -117,8 +118,8 @@ class _CLI(LightningCLI):
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         given = dict(self._get(self.config_init, "trainer"))
         self.history = History(lambda values, step: None)
-        resume = Resume(self.out, self.seed, self.options.checkpoint_every_s, self.record)
-        callbacks = [resume, self.history, *_as_list(given["callbacks"])]
+        self.resume = Resume(self.out, self.seed, self.options.checkpoint_every_s, self.record)
+        callbacks = [self.resume, self.history, *_as_list(given["callbacks"])]
         if not given["enable_progress_bar"]:
             callbacks.append(EpochBar("fit"))
         placement = self.hardware.trainer_arguments()
@@ -136,8 +137,9 @@ class _CLI(LightningCLI):
     def fit(self, ckpt_path: str | None, **arguments: Any) -> None:
         with ExitStack() as stack:
             start = ranks.from_first(lambda: self._open(stack)) or ckpt_path
-            if finished := ranks.from_first(self._finished):
-                self.history.load_state_dict(finished)
+            epochs = math.inf if self.trainer.max_epochs == -1 else self.trainer.max_epochs or 0
+            if finished := ranks.from_first(lambda: self.resume.finished(epochs)):
+                self.history.load_state_dict(finished["callbacks"][self.history.state_key])
             else:
                 self.trainer.fit(**arguments, ckpt_path=start, weights_only=True)
             ranks.from_first(self._report)
@@ -167,17 +169,6 @@ class _CLI(LightningCLI):
         remove_partial_files(self.out)
         return self.out / LAST if (self.out / LAST).exists() else None
 
-    def _finished(self) -> dict[str, Any] | None:
-        """The history of a fit that has nothing left to do."""
-        if not (self.out / MODEL).exists():
-            return None
-        model = read_checkpoint(self.out / MODEL)
-        done = (
-            model["aoa"]["stopped_early"]
-            or 0 <= (self.trainer.max_epochs or 0) <= model["aoa"]["epochs"]
-        )
-        return model["callbacks"][self.history.state_key] if done else None
-
     def _report(self) -> None:
         curves = pd.DataFrame(self.history.points, columns=["curve", "step", "value"])
         write_csv(self.out / "history.csv", curves)
@@ -188,17 +179,9 @@ class _CLI(LightningCLI):
 
 def _hardware(trainer: Any) -> Hardware:
     """Ranks are counted and launched as in ``aoa run``, without Lightning's SLURM requeue."""
-    devices = trainer.devices
-    count = (
-        len(devices)
-        if isinstance(devices, list)
-        else int(devices)
-        if str(devices).isdigit()
-        else None
-    )
-    accelerator: Any = {"cpu": "cpu", "gpu": "cuda", "cuda": "cuda"}.get(
-        trainer.accelerator, "auto"
-    )
+    devices = len(trainer.devices) if isinstance(trainer.devices, list) else trainer.devices
+    count = int(devices) if str(devices).isdigit() else None
+    accelerator: Any = _ACCELERATORS.get(trainer.accelerator, "auto")
     nodes = trainer.num_nodes if trainer.num_nodes > 1 else None
     return Hardware(TrainerOptions(accelerator, count, nodes))
 

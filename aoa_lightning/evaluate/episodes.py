@@ -53,13 +53,20 @@ def most_shots(y: np.ndarray, support: np.ndarray, query: np.ndarray) -> int:
 
 
 def deal_episodes(y: np.ndarray, ways: int, size: int, seed: int) -> np.ndarray:
-    """Row indices [episodes, ways, size] that use no row twice, until too few classes are left."""
+    """Row indices [episodes, ways, size] that use no row twice, until too few classes are left.
+
+    So that scarce data reaches every class, those that have not had a turn come first, and of
+    them those with rows for another, which can then fill up the last episode.
+    """
     rng = np.random.default_rng(seed)
     decks = [rng.permutation(np.flatnonzero(y == c)) for c in np.unique(y)]
     hands = [list(deck[: len(deck) // size * size].reshape(-1, size)) for deck in decks]
-    episodes = []
-    while len(ready := [hand for hand in hands if hand]) >= ways:
-        episodes.append([ready[i].pop() for i in rng.permutation(len(ready))[:ways]])
+    left, dealt, episodes = np.array([len(hand) for hand in hands]), np.zeros(len(hands)), []
+    while len(ready := np.flatnonzero(left)) >= ways:
+        turn = np.where(dealt, 2, left == 1)[ready] + rng.random(len(ready))
+        chosen = ready[np.argsort(turn)[:ways]]
+        episodes.append([hands[i].pop() for i in chosen])
+        left[chosen], dealt[chosen] = left[chosen] - 1, 1
     return np.array(episodes, int).reshape(-1, ways, size)
 
 

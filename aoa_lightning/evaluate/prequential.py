@@ -110,18 +110,6 @@ def forgetting_rate(correct: np.ndarray) -> float:
     return float(np.sum(correct[:-1] & ~correct[1:]) / len(correct))
 
 
-def backward_transfer(correct: np.ndarray, part: np.ndarray) -> float:
-    """Final accuracy on fixed test windows, less that just after their part of the stream.
-
-    ``correct`` [parts, windows] holds the answers after each part, and ``part`` [windows] says
-    where each window belongs. Negative means forgetting.
-
-    >>> backward_transfer(np.array([[True, True], [True, False]]), np.array([0, 0]))
-    -0.5
-    """
-    return float(correct[-1].mean() - correct[part, np.arange(len(part))].mean())
-
-
 def episode_forgetting(before: np.ndarray, after: np.ndarray) -> float:
     """The paper's eq. 16: mean drop on the earlier episodes that one update caused."""
     return float(np.maximum(0.0, before - after).mean())

@@ -82,7 +82,14 @@ class RiverLearner:
 
     def loads(self, content: bytes) -> "RiverLearner":
         """The learner that `dumps` saved, built only from River's parts and this model's module."""
-        model, sums, counts = _RiverUnpickler(content, type(self.model).__module__).load()
+        try:
+            model, sums, counts = _RiverUnpickler(content, type(self.model).__module__).load()
+        except InputError:
+            raise
+        except Exception as error:  # damaged bytes and moved classes raise many kinds
+            raise InputError(
+                f"a saved River learner is damaged, or is of another version of River ({error})"
+            ) from error
         learner = RiverLearner(model)
         learner.sums, learner.counts = sums, counts
         return learner

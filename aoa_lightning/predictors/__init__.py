@@ -1,12 +1,15 @@
-"""``aoa predict`` for the models that need no torch, which would take most of its time to import.
+"""``aoa predict`` apart from the studies, whose imports would take most of its time.
 
 Each module has ``predict(folder, files, data)``, and ``DATA``, the base class of ``data``.
+Only a model with a network imports torch.
 """
 
-BY_STUDY: dict[str, str] = {
+BY_STUDY = {  # the module that serves a study's runs
     "localize": "localize",
     "augment": "tracks",
     "stream": "tracks",
     "lifecycle": "tracks",
     "jammer": "jammer",
-}  # the module that serves a study's runs
+    "uwb": "uwb",
+    "rss": "rss",
+}

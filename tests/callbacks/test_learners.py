@@ -93,6 +93,16 @@ def test_a_river_state_cannot_call_other_code(tmp_path):
     assert not (tmp_path / "touched").exists()
 
 
+def test_a_cut_state_or_one_of_another_kind_gets_one_line():
+    callback = StreamCallback(river_classifier("ht"), name="a")
+    state = callback.state_dict()
+    for end in range(0, len(state["river"]), 7):
+        with pytest.raises(InputError, match="damaged"):
+            callback.load_state_dict(state | {"river": state["river"][:end]})
+    with pytest.raises(InputError, match="another kind"):
+        StreamCallback(StreamingLDA(), name="a").load_state_dict(state)
+
+
 class Constant(ClassifierMixin, BaseEstimator):
     def fit(self, x, y):
         self.label_ = y[0]

@@ -42,3 +42,9 @@ def test_the_accuracy_is_that_of_the_nearest_mean_in_each_pool():
     accuracy = episodic_accuracy(z, y, support, query, pools, (3, 20), 2000, 0)
     assert accuracy == pytest.approx(right.mean(), abs=0.005)
     assert right.mean() < 0.97
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_scarce_episodes_reach_every_class(seed):
+    y = np.arange(10).repeat([2, 2, 2, 2, 2, 2, 2, 2, 6, 6])
+    assert set(y[deal_episodes(y, 3, 2, seed)].flat) == set(range(10))

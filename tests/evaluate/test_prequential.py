@@ -50,8 +50,6 @@ def test_the_gate_scores_all_and_learns_an_unseen_class():
 def test_the_forgetting_measures():
     frozen = np.random.default_rng(0).random(20000) < 0.8
     assert prequential.forgetting_rate(frozen) == pytest.approx(0.16, abs=0.01)
-    correct = np.array([[1, 0], [1, 1], [0, 1]], bool)
-    assert prequential.backward_transfer(correct, np.array([0, 1])) == -0.5
     assert prequential.episode_forgetting(np.array([1, 0.5]), np.array([0.5, 1])) == 0.25
 
 

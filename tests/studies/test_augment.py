@@ -39,6 +39,13 @@ def test_fine_tuning_to_other_tracks_reaches_predict(aoa, run, tmp_path):
     assert np.mean(answers["track"] == "11") > 0.8
 
 
+def test_fine_tuning_keeps_the_sources_size_and_regions(aoa, run, tmp_path):
+    assert aoa("finetune", run, "--data.tracks=[6,9]", "--epochs=1", f"--out={tmp_path}/new") == 0
+    assert load_arrays(tmp_path / "new/generated.npz")[0]["cvae"].shape == (48, 64)
+    answers = predicted(aoa, tmp_path / "new", recording(tmp_path, 13))
+    assert set(answers.query("track == '13'")["region"]) == {"NLoS"}
+
+
 @pytest.mark.parametrize("study", ["augment", "stream", "fewshot", "lifecycle"])
 def test_a_single_class_is_refused(aoa, study, tmp_path, capsys):
     assert aoa(*small(study), "--data.tracks=[6]", f"--out={tmp_path}") == 2

@@ -2,6 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from aoa_lightning.evaluate.prequential import Feedback
+from aoa_lightning.runs.run import Run
+from aoa_lightning.studies.stream import passes
 from tests.studies.online import headline, predicted, recording, small
 
 
@@ -21,6 +24,29 @@ def test_the_order_gives_nothing_away_and_every_figure_is_reported(run):
         *("warmup_accuracy", "accuracy", "acceptance_rate", "forgetting_rate"),
         *("backward_transfer", "predict_ms", "update_ms", "model_kb"),
     }
+
+
+class Goldfish:
+    """Answers with the last label that it learned."""
+
+    label = -1
+
+    def learn_one(self, x, y):
+        self.label = y
+
+    def predict_proba_one(self, x):
+        return {self.label: 1.0}
+
+    def predict(self, x):
+        return np.full(len(x), self.label)
+
+
+def test_a_learner_that_forgets_has_negative_backward_transfer(tmp_path):
+    y, parts = np.arange(5).repeat(4), np.array([0, 1, 2, 3, 3])
+    stream = passes.Stream(np.zeros((20, 1)), y, np.zeros((5, 1)), np.arange(5), parts)
+    for _ in ("fresh", "resumed"):
+        figures = passes.learn(Run(tmp_path), "fish", Goldfish(), stream, Feedback(), 0).figures
+        assert (figures["test_accuracy"], figures["backward_transfer"]) == (0.2, 0.2 - 0.8)
 
 
 def test_the_model_predicts_and_goes_on_learning(aoa, run, tmp_path):

@@ -1,8 +1,9 @@
 """An array DataModule's windows: checked, by region, and split for each trial."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -12,10 +13,13 @@ from aoa_lightning.errors import InputError
 from aoa_lightning.evaluate.splits import blocked_split, random_split
 from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.runs.console import say
+from aoa_lightning.runs.parallel import side_by_side
 from aoa_lightning.runs.results import Metric
 from aoa_lightning.runs.run import Run
 
+T = TypeVar("T")
 Angles = Literal["music", "esprit"]
+Labelled = tuple[np.ndarray, np.ndarray]  # features, and each row's class index
 ALL, BLOCKED, RANDOM = "all", "blocked", "random"
 
 
@@ -43,9 +47,17 @@ class Trial:
         """Whether it is the DataModule's own split, whose models the run keeps."""
         return (self.scope, self.protocol, self.number) == (ALL, BLOCKED, 0)
 
-    @property
+    @cached_property
+    def tracks(self) -> list[str]:
+        return self.table.tracks
+
+    @cached_property
     def y(self) -> np.ndarray:
-        return self.table.y(self.table.tracks)
+        return self.table.y(self.tracks)
+
+    def rows(self, kind: str, rows: np.ndarray) -> Labelled:
+        """Those rows' features of one kind, and their labels."""
+        return self.table.x(kind)[rows], self.y[rows]
 
     def metrics(self, method: str, figures: dict[str, float]) -> list[Metric]:
         """Rows of ``metrics.csv``, in which the trials differ by seed."""
@@ -83,10 +95,10 @@ def main_part(data: ArrayDataModule, part: str) -> FeatureTable:
     return table[getattr(data.split_of(table), part)]
 
 
-def each_trial(
+def plan_trials(
     run: Run, data: ArrayDataModule, blocked: int, random: int, by_region: bool
-) -> Iterator[Trial]:
-    """So many trials of each protocol on all tracks, then on each region if asked."""
+) -> list[Trial]:
+    """So many of each protocol on all tracks, then on each region if asked. The first is main."""
     whole = labelled_table(data)
     first_fold = FOLDS // 2 if data.fold is None else data.fold
     scopes = {ALL: whole}
@@ -94,12 +106,20 @@ def each_trial(
         part = whole[whole.region == region]
         if 1 < len(part.tracks) < len(whole.tracks):
             scopes[region] = part
+    trials = []
     for scope, table in scopes.items():
         for protocol, count in ((BLOCKED, blocked), (RANDOM, random)):
             for number in range(count):
                 seed = run.seed_for("trial", number)
                 split = _split(table, protocol, (first_fold + number) % FOLDS, seed)
-                yield Trial(scope, protocol, number, seed, table, split)
+                trials.append(Trial(scope, protocol, number, seed, table, split))
+    return trials
+
+
+def run_trials(run: Run, trials: Sequence[Trial], work: Callable[[Trial], T]) -> list[T]:
+    """What ``work`` returns for each trial. Each is a stage, and they share the cores."""
+    stages = [partial(run.stage, f"trial {t.name}", partial(work, t)) for t in trials]
+    return side_by_side(run, "trials", stages)
 
 
 def at_least(options: Any, **limits: float) -> None:

@@ -1,6 +1,8 @@
 """Training a generator inside a run, and sampling it."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,14 +10,12 @@ import torch
 from aoa_lightning.modules.generators import CVAE, GeneratorModule
 from aoa_lightning.runs.batches import Batches
 from aoa_lightning.runs.run import Run
-from aoa_lightning.studies._online.data import Trial
+from aoa_lightning.studies._online.data import Labelled, Trial
 
 BATCH_SIZE = 128
 EPOCH_STEPS = 50
-PUBLISHED_CVAE = {"per_class": False, "full_spread": False, "beta": 1.0, "lr": 1e-3}
+PUBLISHED_CVAE: dict[str, Any] = {"per_class": False, "full_spread": False, "beta": 1.0, "lr": 1e-3}
 PUBLISHED_WGAN = {"per_class": False, "critic_steps": 5, "matching": 0.0}
-
-Labelled = tuple[np.ndarray, np.ndarray]  # features, and each row's class index
 
 
 def fit_generator(
@@ -59,14 +59,7 @@ def upsampled(
     run: Run, name: str, trial: Trial, kind: str, per_class: int, epochs: int
 ) -> Labelled:
     """The paper's enlarged data set: the training windows, then its CVAE's samples."""
-    x, y, (train, val, *_) = trial.table.x(kind), trial.y, trial.split
-    module = fit_generator(
-        run,
-        name,
-        lambda: CVAE(x.shape[1], trial.table.tracks, **PUBLISHED_CVAE),  # type: ignore[arg-type]
-        (x[train], y[train]),
-        (x[val], y[val]),
-        epochs,
-    )
-    generated_x, generated_y = sample(module, per_class, trial.seed)
-    return np.vstack([x[train], generated_x]), np.concatenate([y[train], generated_y])
+    train, val = trial.rows(kind, trial.split.train), trial.rows(kind, trial.split.val)
+    build = partial(CVAE, train[0].shape[1], trial.tracks, **PUBLISHED_CVAE)
+    x, y = sample(fit_generator(run, name, build, train, val, epochs), per_class, trial.seed)
+    return np.vstack([train[0], x]), np.concatenate([train[1], y])

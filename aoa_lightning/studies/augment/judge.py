@@ -8,8 +8,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from aoa_lightning.evaluate.fidelity import copy_figures, spread_ratios
-from aoa_lightning.studies._online.data import Trial
-from aoa_lightning.studies._online.generate import Labelled
+from aoa_lightning.studies._online.data import Labelled, Trial
 
 
 def forest(trees: int, seed: int) -> Pipeline:
@@ -29,8 +28,7 @@ class Judge:
     """A scaler and a forest, fitted on the training windows that the generators saw."""
 
     def __init__(self, trial: Trial, kind: str, trees: int) -> None:
-        x, y = trial.table.x(kind), trial.y
-        self.train, self.val, self.test = ((x[rows], y[rows]) for rows in trial.split[:3])
+        self.train, self.val, self.test = (trial.rows(kind, rows) for rows in trial.split[:3])
         self.trees, self.seed = trees, trial.seed
         self.real = forest(trees, trial.seed).fit(*self.train)
         self.scaler = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())

@@ -7,8 +7,7 @@ from sklearn.manifold import TSNE
 from aoa_lightning.features.table import fill_invalid
 from aoa_lightning.runs import figures
 from aoa_lightning.runs.results import Metric, Results, Section
-from aoa_lightning.studies._online.data import Trial
-from aoa_lightning.studies._online.generate import Labelled
+from aoa_lightning.studies._online.data import Labelled, Trial
 from aoa_lightning.studies._online.tables import Scores
 
 REAL = "real windows"
@@ -88,7 +87,7 @@ def pictures(
         Section(
             "Real and generated features (t-SNE)",
             "Dots are real training windows and crosses are generated, coloured by track.",
-            figure=_maps(maps, trial.table.tracks),
+            figure=_maps(maps, trial.tracks),
         ),
         Section(
             "Feature overlays",
@@ -99,8 +98,8 @@ def pictures(
 
 
 def _training(trial: Trial, kind: str) -> Labelled:
-    x = trial.table.x(kind)[trial.split.train]
-    return fill_invalid(x, x), trial.y[trial.split.train]
+    x, y = trial.rows(kind, trial.split.train)
+    return fill_invalid(x, x), y
 
 
 def _thinned(x: np.ndarray, y: np.ndarray) -> Labelled:
@@ -123,7 +122,7 @@ def _maps(maps: dict[str, Map], tracks: list[str]) -> Figure:
 
 def _overlays(trial: Trial, kind: str, samples: dict[str, Labelled]) -> Figure:
     figure, panels = figures.subplots(2, len(samples), sharex=True, sharey="row")
-    tracks, real = trial.table.tracks, _training(trial, kind)
+    tracks, real = trial.tracks, _training(trial, kind)
     unit = "angle (°)" if kind in ("music", "esprit") else f"{kind} feature"
     for row, label in zip(panels, (0, len(tracks) - 1), strict=True):
         for axes, (name, generated) in zip(row, samples.items(), strict=True):

@@ -10,8 +10,7 @@ from aoa_lightning.evaluate.episodes import deal_episodes
 from aoa_lightning.modules.continual_protonet import ContinualProtoNet
 from aoa_lightning.modules.protonet import ProtoNet
 from aoa_lightning.runs.run import Run
-from aoa_lightning.studies._online.data import Trial
-from aoa_lightning.studies._online.generate import Labelled
+from aoa_lightning.studies._online.data import BLOCKED, Labelled, Trial
 from aoa_lightning.studies.fewshot import methods
 from aoa_lightning.studies.fewshot.methods import Method
 from aoa_lightning.studies.fewshot.options import Options
@@ -38,11 +37,16 @@ def known_tracks(
     return module, figures
 
 
+def tests_unseen(trial: Trial) -> bool:
+    """Whether two tracks can be left out with two to train on. The paper leaves none out."""
+    return trial.protocol == BLOCKED and len(trial.tracks) >= 4
+
+
 def unseen_labels(trial: Trial, ways: int) -> np.ndarray:
     """Up to ``ways`` tracks, of one region where possible, that leave two to train on."""
     pools = methods.region_pools(trial, ways)
     pool = np.random.default_rng(trial.seed).permutation(pools[trial.number % len(pools)])
-    return pool[: min(ways, len(trial.table.tracks) - 2)]
+    return pool[: min(ways, len(trial.tracks) - 2)]
 
 
 def unseen_tracks(
@@ -59,9 +63,9 @@ def unseen_tracks(
         grown = copy.deepcopy(module)
         for label in unseen:
             own = trial.split.development[y[trial.split.development] == label]
-            grown.add_track(trial.table.tracks[label], x[spread_out(own, k)])
-        right = answers(grown, x[test]) == trial.table.track[test]
-        figures |= {f"added_{k}_shot": right[new].mean(), f"kept_{k}_shot": right[~new].mean()}
+            grown.add_track(trial.tracks[label], x[spread_out(own, k)])
+        hits = right(grown, trial, method, test)
+        figures |= {f"added_{k}_shot": hits[new].mean(), f"kept_{k}_shot": hits[~new].mean()}
     return figures
 
 
@@ -75,17 +79,16 @@ def continual(
         return {}, []
 
     def start() -> ContinualProtoNet:
-        module = ProtoNet(x.shape[1], trial.table.tracks, **method.settings, shots=shots)
+        module = ProtoNet(x.shape[1], trial.tracks, **method.settings, shots=shots)
         episodes, labels = torch.from_numpy(x[rows]), torch.from_numpy(y[rows[..., 0]])
         return ContinualProtoNet(module, episodes, labels, trial.seed)
 
     name = f"continual {method.name} {shots}-shot {trial.name}"
     state = run.loop(name, start, ContinualProtoNet.step, len(rows))
-    test = trial.table[trial.split.test]
     figures = {
         "episodes": len(rows),
         "online_accuracy": np.mean(state.online),
-        "all_way_accuracy": np.mean(answers(state.module, test.x(method.kind)) == test.track),
+        "all_way_accuracy": right(state.module, trial, method, trial.split.test).mean(),
         "forgetting_rate": np.mean(state.forgetting),
         "predict_ms": 1e3 * state.predict_s / len(rows),
         "update_ms": 1e3 * state.update_s / len(rows),
@@ -95,6 +98,11 @@ def continual(
         pools = methods.region_pools(trial, options.ways)
         figures["final_accuracy"] = methods.accuracy(trial, z, pools, shots, options)
     return figures, state.online
+
+
+def right(module: ProtoNet, trial: Trial, method: Method, rows: np.ndarray) -> np.ndarray:
+    """Whether each of these rows is nearest to its own track's prototype."""
+    return answers(module, trial.table.x(method.kind)[rows]) == trial.table.track[rows]
 
 
 def answers(module: ProtoNet, x: np.ndarray) -> np.ndarray:

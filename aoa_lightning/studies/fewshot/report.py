@@ -1,6 +1,7 @@
 """The few-shot study's verdict, tables and figures."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,22 +19,28 @@ _CONTINUAL = {
     "all_way_accuracy": "all tracks, held out",
     "forgetting_rate": "forgetting (eq. 16)",
 }
+_PANELS = {"accuracy": "known", "unseen": "unseen"}
 _COST = {"episodes": "episodes", "predict_ms": "predict (ms)", "update_ms": "update (ms)"}
 
 
 @dataclass
 class Findings:
-    """Metrics, the shots that the data is too small for, and continual curves by shots, method."""
+    """A trial's metrics, our ProtoNet, and the continual form's curves by shots and method.
 
-    left_out: list[int]
-    continual_left_out: set[int] = field(default_factory=set)
+    A curve is empty if the data is too small. Those of ``plotted`` trials are drawn.
+    """
+
+    plotted: bool
+    module: Any = None
     metrics: list[Metric] = field(default_factory=list)
-    online: dict[int, dict[str, list[np.ndarray]]] = field(default_factory=dict)
+    online: dict[tuple[int, str], list[float]] = field(default_factory=dict)
 
 
-def results(found: Findings, ours: str, paper: str, options: Options) -> Results:
-    scores = Scores(found.metrics)
-    shots = sorted({1, *options.shots} - set(found.left_out))
+def results(
+    found: list[Findings], ours: str, paper: str, options: Options, most_shots: int
+) -> Results:
+    metrics = [metric for trial in found for metric in trial.metrics]
+    scores, shots = Scores(metrics), sorted(k for k in {1, *options.shots} if k <= most_shots)
     wanted = {
         "accuracy": (ours, "accuracy_1_shot"),
         "paper_accuracy": (paper, "accuracy_1_shot"),
@@ -76,22 +83,31 @@ def results(found: Findings, ours: str, paper: str, options: Options) -> Results
             Section("Added tracks", added, table("added")),
             Section("Known tracks after adding", "In the same models.", table("kept")),
         ]
-    if found.online:
+    online: dict[int, dict[str, list[list[float]]]] = {}
+    for trial in found:
+        for (k, method), curve in trial.online.items():
+            if trial.plotted and curve:
+                online.setdefault(k, {}).setdefault(method, []).append(curve)
+    if online:
         text = (
             "Each episode is scored, then learned in one step, and never reused. Curves are means "
             "over trials. The last accuracy uses the incrementally updated prototypes."
         )
-        curves = _continual(found.online)
+        curves = _continual(online)
         sections.append(
             Section("Continual form (Table 10)", text, scores.table(_CONTINUAL), curves)
         )
         sections.append(Section("Cost per episode (Table 7)", table=scores.table(_COST)))
     return Results(
-        _verdict(headline, found), headline, table("accuracy", True), found.metrics, sections
+        _verdict(headline) + _left_out(found, options, most_shots),
+        headline,
+        table("accuracy", True),
+        metrics,
+        sections,
     )
 
 
-def _verdict(headline: dict[str, float], found: Findings) -> str:
+def _verdict(headline: dict[str, float]) -> str:
     sentences = [
         "From one labelled window per track, our ProtoNet is right on {accuracy:.1%} of queries, "
         "and the paper's, on angles, on {paper_accuracy:.1%}.",
@@ -100,27 +116,32 @@ def _verdict(headline: dict[str, float], found: Findings) -> str:
         if "unseen_accuracy" in headline
         else "Testing on unseen tracks needs four tracks.",
     ]
-    for name, left_out in (("", found.left_out), ("continual ", sorted(found.continual_left_out))):
-        if left_out:
-            sentences.append(f"The data is too small for {name}shots {left_out}.")
     return " ".join(sentences).format(**headline)
+
+
+def _left_out(found: list[Findings], options: Options, most_shots: int) -> str:
+    """Sentences on the shots that the data is too small for."""
+    shots = [k for k in options.shots if k > most_shots]
+    text = f" The data is too small for shots {shots}." if shots else ""
+    lacking = [{k for (k, _), curve in trial.online.items() if not curve} for trial in found]
+    for k in sorted(set().union(*lacking)):
+        count = sum(k in own for own in lacking)
+        text += f" {count} of {len(found)} trials are too small for {k} continual shots."
+    return text
 
 
 def _against_shots(scores: Scores, shots: list[int]) -> Figure:
     figure, panels = figures.subplots(1, 2, sharey=True)
-    names = [
-        key[2]
-        for key in scores.intervals
-        if (*key[:2], key[3]) == (ALL, BLOCKED, "accuracy_1_shot")
-    ]
-    for axes, prefix, title in zip(
-        panels, ("accuracy", "unseen"), ("known", "unseen"), strict=True
-    ):
-        for name in names:
+    first = (ALL, BLOCKED, "accuracy_1_shot")
+    names = [name for *where, name, metric in scores.intervals if (*where, metric) == first]
+    nudges = np.linspace(-0.012, 0.012, len(names)) * (shots[-1] - shots[0])  # keeps bars apart
+    for axes, (prefix, title) in zip(panels, _PANELS.items(), strict=True):
+        for name, nudge in zip(names, nudges, strict=True):
             if (ALL, BLOCKED, name, f"{prefix}_1_shot") in scores.intervals:
                 mean, half = np.array([scores.of(name, f"{prefix}_{k}_shot") for k in shots]).T
+                bars = np.nan_to_num(half)
                 axes.errorbar(
-                    shots, mean, np.nan_to_num(half), marker="o", ms=3, capsize=2, label=name
+                    shots + nudge, mean, bars, marker="o", ms=3, elinewidth=0.7, label=name
                 )
         axes.set(title=f"{title} tracks", xlabel="shots", xticks=shots)
     panels[0].set(ylabel="accuracy")
@@ -130,7 +151,7 @@ def _against_shots(scores: Scores, shots: list[int]) -> Figure:
     return figure
 
 
-def _continual(online: dict[int, dict[str, list[np.ndarray]]]) -> Figure:
+def _continual(online: dict[int, dict[str, list[list[float]]]]) -> Figure:
     shown = sorted(online)
     shown = sorted({shown[0], shown[(len(shown) - 1) // 2], shown[-1]})
     figure, panels = figures.subplots(1, len(shown), squeeze=False, sharey=True)

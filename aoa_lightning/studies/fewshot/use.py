@@ -13,6 +13,7 @@ from aoa_lightning.errors import InputError
 from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.modules.checkpoint import load_module
 from aoa_lightning.modules.protonet import ProtoNet
+from aoa_lightning.predictors.tracks import features_for, predictions
 from aoa_lightning.runs import ranks
 from aoa_lightning.runs.folder import read_json, write_json
 from aoa_lightning.runs.run import Run
@@ -58,8 +59,8 @@ def save(run: Run, module: ProtoNet, meta: dict[str, Any]) -> None:
 def predict(folder: Path, files: Sequence[Path], data: ArrayDataModule) -> pd.DataFrame:
     module, meta = load_module(folder / "models/model.ckpt"), read_json(folder / "models" / _META)
     table = data.extract(files, meta["layout"])
-    probabilities = module.probabilities(models.features_for(meta, table))
-    return models.predictions(table, meta, module.hparams["classes"], probabilities)
+    probabilities = module.probabilities(features_for(meta, table))
+    return predictions(table, meta, module.hparams["classes"], probabilities)
 
 
 def add_tracks(run: Run, source: Source, data: ArrayDataModule, options: AddOptions) -> Results:
@@ -70,7 +71,7 @@ def add_tracks(run: Run, source: Source, data: ArrayDataModule, options: AddOpti
     meta = read_json(source.models / _META)
     offered, held_out = _new_windows(data, before, meta, options)
     for track, (region, table) in offered.items():
-        x = models.features_for(meta, table)
+        x = features_for(meta, table)
         x = x[np.isfinite(x).any(1)]
         if len(x) < (options.shots or 1):
             raise InputError(
@@ -113,7 +114,7 @@ def _results(
     meta: dict[str, Any],
 ) -> Results:
     scores = {
-        (scope, moment): float(np.mean(answers(module, models.features_for(meta, t)) == t.track))
+        (scope, moment): float(np.mean(answers(module, features_for(meta, t)) == t.track))
         for scope, t in tests.items()
         if t is not None and len(t)
         for moment, module in modules.items()

@@ -13,6 +13,7 @@ from aoa_lightning.io.arrays import save_arrays
 from aoa_lightning.learners.lifecycle.offline import RECENT, FeatureRepository, OfflineLoop
 from aoa_lightning.learners.lifecycle.online import OnlineLoop, PlainLoop
 from aoa_lightning.learners.streaming_lda import StreamingLDA
+from aoa_lightning.predictors.tracks import predict
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.study import Recipe, Results, Study
 from aoa_lightning.studies._online import models
@@ -75,7 +76,7 @@ STUDY = Study(
     options=Options,
     data=ArrayDataModule,
     run=run,
-    predict=models.predict,
+    predict=predict,
     objective=("val_accuracy", "maximize"),
     finetune=Recipe(models.ContinueOptions, models.continue_learning),
 )

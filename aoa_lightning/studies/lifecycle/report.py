@@ -18,6 +18,7 @@ from aoa_lightning.studies.lifecycle.timeline import CALM, Timeline
 
 FROZEN, PLAIN = "frozen", "online without monitor"
 _NEW = "the new track alone"
+_AUDITED = 2000  # windows for each promotion; all later ones would take quadratic time
 _MARKS = {
     "promoted": "^",
     "rejected": "x",
@@ -73,7 +74,7 @@ def audit(record: Record, x: np.ndarray, versions: list[tuple[int, Any]]) -> pd.
     lines = []
     for version, ((_, old), (window, new)) in enumerate(pairwise(versions), 1):
         phase = record.phase[window - 1]
-        rows = window + np.flatnonzero(record.phase[window:] == phase)
+        rows = window + np.flatnonzero(record.phase[window : window + _AUDITED] == phase)
         scores = [m.score(x[rows], record.table.track[rows]) for m in (new, old) if len(rows)]
         lines.append((version, window, phase, len(rows), *(scores or (np.nan, np.nan))))
     columns = ["version", "window", "phase", "later windows", "promoted", "predecessor"]
@@ -140,8 +141,8 @@ def _sections(record: Record, promotions: pd.DataFrame, unaided: pd.DataFrame) -
         ),
         Section(
             "Promotions",
-            "Each promoted model and its predecessor on the rest of that phase, which had no say "
-            "in the decision. All versions are in the run's models folder."
+            "Each promoted model and its predecessor on the next windows of that phase, which had "
+            "no say in the decision. All versions are in the run's models folder."
             if len(promotions)
             else "No candidate beat the deployed model.",
             promotions if len(promotions) else None,

@@ -12,7 +12,8 @@ from aoa_lightning.learners.streaming_lda import StreamingLDA
 from aoa_lightning.modules.generators import CVAE
 from aoa_lightning.runs import ranks
 from aoa_lightning.runs.run import Run
-from aoa_lightning.studies._online.generate import Labelled, fit_generator, sample
+from aoa_lightning.studies._online.data import Labelled
+from aoa_lightning.studies._online.generate import fit_generator, sample
 from aoa_lightning.studies.lifecycle.options import STREAMING_LDA, Options
 
 if TYPE_CHECKING:

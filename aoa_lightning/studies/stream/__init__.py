@@ -12,10 +12,11 @@ from aoa_lightning.evaluate.prequential import StreamLearner, repeat_last_accura
 from aoa_lightning.evaluate.stream_order import disjoint_windows, interleave, progress_along
 from aoa_lightning.learners.rivers import RiverLearner, RiverName, river_classifier
 from aoa_lightning.learners.streaming_lda import StreamingLDA
+from aoa_lightning.predictors.tracks import predict
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.study import Metric, Recipe, Results, Study
 from aoa_lightning.studies._online import models
-from aoa_lightning.studies._online.data import BLOCKED, Trial, each_trial, main_part
+from aoa_lightning.studies._online.data import BLOCKED, Trial, main_part, plan_trials, run_trials
 from aoa_lightning.studies._online.generate import upsampled
 from aoa_lightning.studies.stream import passes, report
 from aoa_lightning.studies.stream.options import Options
@@ -25,39 +26,30 @@ _FEWEST_WINDOWS = 10
 
 
 def run(run: Run, data: ArrayDataModule, options: Options) -> Results:
-    methods = _methods(data.features, options)
-    kinds = list(dict.fromkeys([data.features, *options.angles]))
-    metrics: list[Metric] = []
-    curves = report.Curves()
-    for trial in each_trial(run, data, options.trials, options.paper_trials, options.by_region):
-        blocked = trial.protocol == BLOCKED
-        if trial.is_main:  # first, so that no timing includes compiling the learner
-            _keep(run, data, trial, options)
-        streams = {kind: _stream(run, trial, kind, options) for kind in kinds}
-        feedback = (
-            options.feedback if blocked else replace(options.feedback, gate=options.paper_gate)
-        )
-        for method, (kind, build) in methods.items():
-            name = f"{method} {trial.name}"
-            outcome = passes.learn(run, name, build(), streams[kind], feedback, trial.seed)
-            metrics += trial.metrics(method, outcome.figures)
-            if trial.is_main:
-                curves.correct[method] = outcome.correct
-        metrics += _baselines(trial, streams[data.features], feedback.warmup)
-        if blocked and options.batches:
-            job = partial(
-                passes.retrain,
-                streams[options.angles[0]],
-                options.batches,
-                options.trees,
-                trial.seed,
-            )
-            for method, curve in run.stage(f"batch retraining {trial.name}", job).items():
-                figures = {"test_accuracy": curve[-1], "mean_test_accuracy": curve.mean()}
-                metrics += trial.metrics(f"{method}, {options.angles[0]}", figures)
-                curves.retraining.setdefault((trial.scope, method), []).append(curve)
-    validation = _validation_accuracy(data, options)
-    return report.results(metrics, curves, data.features, options, validation)
+    trials = plan_trials(run, data, options.trials, options.paper_trials, options.by_region)
+    _keep(run, data, trials[0], options)  # first, so that no timing includes compiling the learner
+    found = run_trials(run, trials, partial(_trial, run, data.features, options))
+    return report.results(found, data.features, options, _validation_accuracy(data, options))
+
+
+def _trial(run: Run, ours: str, options: Options, trial: Trial) -> report.Findings:
+    found, blocked = report.Findings(trial.scope), trial.protocol == BLOCKED
+    kinds = dict.fromkeys([ours, *options.angles])
+    streams = {kind: _stream(run, trial, kind, options) for kind in kinds}
+    feedback = options.feedback if blocked else replace(options.feedback, gate=options.paper_gate)
+    for method, (kind, build) in _methods(ours, options).items():
+        name = f"{method} on {trial.name}"
+        outcome = passes.learn(run, name, build(), streams[kind], feedback, trial.seed)
+        found.metrics += trial.metrics(method, outcome.figures)
+        found.correct[method] = outcome.correct
+    found.metrics += _baselines(trial, streams[ours], feedback.warmup)
+    if blocked and options.batches:
+        kind = options.angles[0]
+        found.retraining = passes.retrain(streams[kind], options.batches, options.trees, trial.seed)
+        for method, curve in found.retraining.items():
+            figures = {"test_accuracy": curve[-1], "mean_test_accuracy": curve.mean()}
+            found.metrics += trial.metrics(f"{method}, {kind}", figures)
+    return found
 
 
 def _methods(ours: str, options: Options) -> dict[str, tuple[str, Callable[[], StreamLearner]]]:
@@ -86,10 +78,8 @@ def _arrivals(trial: Trial, rows: np.ndarray) -> np.ndarray:
 
 def _stream(run: Run, trial: Trial, kind: str, options: Options) -> Stream:
     """The order depends on the trial alone, so all features give the same stream."""
-    features, labels, test = trial.table.x(kind), trial.y, trial.split.test
     if trial.protocol == BLOCKED:
-        rows = _arrivals(trial, trial.split.development)
-        x, y = features[rows], labels[rows]
+        x, y = trial.rows(kind, _arrivals(trial, trial.split.development))
     else:
         name = f"CVAE {trial.name} {kind}"
         x, y = upsampled(run, name, trial, kind, options.generated, options.cvae_epochs)
@@ -100,8 +90,8 @@ def _stream(run: Run, trial: Trial, kind: str, options: Options) -> Stream:
             f"the stream has {len(y)} windows; it needs {_FEWEST_WINDOWS}, and some after the "
             "warm-up. Use longer recordings, or a smaller --data.window or --feedback.warmup"
         )
-    part = (progress_along(labels)[test] * PARTS).astype(int).clip(max=PARTS - 2)
-    return Stream(x, y, features[test], labels[test], part)
+    part = (progress_along(trial.y)[trial.split.test] * PARTS).astype(int).clip(max=PARTS - 2)
+    return Stream(x, y, *trial.rows(kind, trial.split.test), part)
 
 
 def _baselines(trial: Trial, stream: Stream, warmup: float) -> list[Metric]:
@@ -133,7 +123,7 @@ STUDY = Study(
     options=Options,
     data=ArrayDataModule,
     run=run,
-    predict=models.predict,
+    predict=predict,
     objective=("val_accuracy", "maximize"),
     finetune=Recipe(models.ContinueOptions, models.continue_learning),
 )

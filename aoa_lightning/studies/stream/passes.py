@@ -3,6 +3,7 @@
 import io
 import pickle
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from aoa_lightning.evaluate.prequential import (
-    Feedback,
-    Prequential,
-    StreamLearner,
-    backward_transfer,
-)
+from aoa_lightning.evaluate.prequential import Feedback, Prequential, StreamLearner
 from aoa_lightning.runs.run import Run
 
-PARTS = 5  # the fixed test windows are scored after each fifth of the stream
+PARTS = 5  # of the stream, for backward transfer
 
 
 @dataclass
@@ -49,24 +45,36 @@ class Outcome:
 def learn(
     run: Run, name: str, learner: StreamLearner, stream: Stream, feedback: Feedback, seed: int
 ) -> Outcome:
-    """Predict, then train, along the stream."""
+    """Predict, then train, along the stream.
+
+    A test window is scored twice: when the stream has passed its place, and at the end.
+    """
     count = len(stream.y)
-    ends = [(part + 1) * count // PARTS - 1 for part in range(PARTS)]
+    part_ending = {(part + 1) * count // PARTS - 1: part for part in range(PARTS)}
 
-    def step(state: tuple[Prequential, list[np.ndarray]], t: int) -> None:
-        walk, tested = state
+    def start() -> dict[str, Any]:
+        walk = Prequential(learner, count, feedback, seed)
+        return {"walk": walk, "right_then": np.zeros(len(stream.test_y), bool)}
+
+    def step(state: dict[str, Any], t: int) -> None:
+        walk = state["walk"]
         walk.step(stream.x, stream.y, t)
-        if t in ends:
-            tested.append(walk.learner.predict(stream.test_x) == stream.test_y)
-            run.log({f"{name}/test_accuracy": tested[-1].mean()}, t + 1)
+        if t in part_ending:
+            run.log({f"{name}/accuracy": walk.correct[: t + 1].mean()}, t + 1)
+            if (rows := stream.test_part == part_ending[t]).any():
+                answers = walk.learner.predict(stream.test_x[rows])
+                state["right_then"][rows] = answers == stream.test_y[rows]
+        if t == count - 1:  # the learner leaves the state, or the run folder would keep it
+            state["outcome"] = _outcome(state.pop("walk"), state["right_then"], stream)
 
-    def start() -> tuple[Prequential, list[np.ndarray]]:
-        return Prequential(learner, count, feedback, seed), []
+    return run.loop(name, start, step, count)["outcome"]
 
-    walk, tested = run.loop(name, start, step, count)
+
+def _outcome(walk: Prequential, right_then: np.ndarray, stream: Stream) -> Outcome:
+    accuracy = np.mean(walk.learner.predict(stream.test_x) == stream.test_y)
     figures = walk.figures() | {
-        "test_accuracy": tested[-1].mean(),
-        "backward_transfer": backward_transfer(np.array(tested), stream.test_part),
+        "test_accuracy": accuracy,
+        "backward_transfer": accuracy - right_then.mean(),
         "model_kb": stored_bytes(walk.learner) / 1000,
     }
     return Outcome(figures, walk.correct)
@@ -76,11 +84,11 @@ def retrain(stream: Stream, batches: int, trees: int, seed: int) -> dict[str, np
     """Figure 10: test accuracy after each batch, retrained on that batch or on all so far."""
     edges = np.linspace(0, len(stream.y), min(batches, len(stream.y)) + 1).astype(int)
     models = {"RF": RandomForestClassifier(trees, random_state=seed), "SVM": SVC(C=10)}
-    curves = {}
+    curves: dict[str, np.ndarray] = {}
     for name, model in models.items():
-        for scheme, starts in (("buffer", edges[:-1]), ("cumulative", 0 * edges[:-1])):
-            parts = map(slice, starts, edges[1:])
-            curves[f"{scheme} {name}"] = np.array([_test_score(model, stream, p) for p in parts])
+        alone = [_test_score(model, stream, slice(*batch)) for batch in pairwise(edges)]
+        so_far = [alone[0], *(_test_score(model, stream, slice(end)) for end in edges[2:])]
+        curves |= {f"buffer {name}": np.array(alone), f"cumulative {name}": np.array(so_far)}
     return curves
 
 

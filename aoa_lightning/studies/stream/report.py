@@ -24,16 +24,18 @@ _COST = {"predict_ms": "predict (ms)", "update_ms": "update (ms)", "model_kb": "
 
 
 @dataclass
-class Curves:
-    """The main stream's answers by method, and Figure 10's trials by scope and method."""
+class Findings:
+    """A trial's metrics, and by method its answers along the stream and its curve of Figure 10."""
 
+    scope: str
+    metrics: list[Metric] = field(default_factory=list)
     correct: dict[str, np.ndarray] = field(default_factory=dict)
-    retraining: dict[tuple[str, str], list[np.ndarray]] = field(default_factory=dict)
+    retraining: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def results(
-    metrics: list[Metric], curves: Curves, kind: str, options: Options, validation: float
-) -> Results:
+def results(found: list[Findings], kind: str, options: Options, validation: float) -> Results:
+    """The first of the trials is the main one."""
+    metrics, correct = [metric for trial in found for metric in trial.metrics], found[0].correct
     scores = Scores(metrics)
     ours, amf = f"{OURS}, {kind}", f"AMF, {options.angles[0]}"
     headline = {
@@ -53,10 +55,10 @@ def results(
     sections = [
         Section(
             "Accuracy along the stream",
-            f"{len(curves.correct[ours])} real windows arrive. Windows that overlap an earlier "
+            f"{len(correct[ours])} real windows arrive. Windows that overlap an earlier "
             "one are left out, each track keeps its time order, and the tracks are interleaved at "
             "random. The warm-up is shaded.",
-            figure=_timeline(curves.correct, options.feedback.warmup),
+            figure=_timeline(correct, options.feedback.warmup),
         ),
         Section(
             "Accuracy",
@@ -75,9 +77,9 @@ def results(
         ),
         Section("Cost per window", "Size is the serialised state at the end.", scores.table(_COST)),
     ]
-    if curves.retraining:
+    if options.batches:
         text = f"On {options.angles[0]} angles. Mean and standard deviation over trials."
-        sections.append(Section("Batch retraining", text, figure=_retraining(curves.retraining)))
+        sections.append(Section("Batch retraining", text, figure=_retraining(found)))
     return Results(verdict, headline, scores.table(_MAIN, main=True), metrics, sections)
 
 
@@ -94,7 +96,11 @@ def _timeline(correct: dict[str, np.ndarray], warmup: float) -> Figure:
     return figure
 
 
-def _retraining(curves: dict[tuple[str, str], list[np.ndarray]]) -> Figure:
+def _retraining(found: list[Findings]) -> Figure:
+    curves: dict[tuple[str, str], list[np.ndarray]] = {}
+    for trial in found:
+        for method, curve in trial.retraining.items():
+            curves.setdefault((trial.scope, method), []).append(curve)
     scopes = list(dict.fromkeys(scope for scope, _ in curves))
     figure, panels = figures.subplots(1, len(scopes), squeeze=False, sharey=True)
     for (scope, method), trials in curves.items():
