@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from aoa_lightning.errors import InputError
+from aoa_lightning.errors import InputError, brief
 from aoa_lightning.io.atomic import atomic
 
 FORMAT_VERSION = 1
@@ -29,7 +29,8 @@ def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
             meta = json.loads(str(arrays.pop("meta")))
             newer = meta.pop("format_version") > FORMAT_VERSION
         except Exception as error:  # zipfile and NumPy raise many kinds for damaged bytes
-            raise InputError(f"{path} is damaged or was not written by aoa ({error})") from error
+            cause = brief(error)
+            raise InputError(f"{path} is damaged or was not written by aoa ({cause})") from error
     if newer:
         raise InputError(f"{path} has a newer format; upgrade aoa-lightning to read it")
     return arrays, meta

@@ -94,7 +94,7 @@ class Table:
         """
         if isinstance(names, str):
             return self.numbers([names], allow_blank=allow_blank, compact=compact)[:, 0]
-        places, lossy = self._complete(names), []
+        places, lossy = self._complete(names), list[slice]()
         values = np.empty((len(self), len(names)), np.float32 if compact else float)
 
         def fill(rows: slice) -> InputError | None:

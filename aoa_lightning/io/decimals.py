@@ -86,7 +86,8 @@ def _joined(digits: np.ndarray, factors: np.ndarray) -> np.ndarray:
     for kind in (np.uint8, np.uint16, np.uint32, np.uint64, np.uint64):
         if len(digits) > 1:
             half = len(digits) // 2
-            pairs, scales = digits[::2].astype(kind), factors[::2].astype(kind)
+            pairs: np.ndarray = digits[::2].astype(kind)
+            scales: np.ndarray = factors[::2].astype(kind)
             pairs[:half] *= factors[1::2]
             pairs[:half] += digits[1::2]
             scales[:half] *= factors[1::2]

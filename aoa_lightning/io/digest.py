@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import platformdirs
 import xxhash
 
 from aoa_lightning.io.atomic import write_text
@@ -19,7 +18,11 @@ _REMEMBER_ABOVE_BYTES = 16 << 20
 
 def cache_dir() -> Path:
     """``$AOA_CACHE_DIR``, or the user's cache folder."""
-    return Path(os.environ.get("AOA_CACHE_DIR") or platformdirs.user_cache_dir("aoa-lightning"))
+    if chosen := os.environ.get("AOA_CACHE_DIR"):
+        return Path(chosen)
+    import platformdirs
+
+    return platformdirs.user_cache_path("aoa-lightning")
 
 
 def digest(*values: object) -> str:

@@ -104,7 +104,7 @@ class Grid:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Grid":
+    def __getitem__(self, rows: np.ndarray | list[int] | slice) -> "Grid":
         return replace(
             self, first=self.first[rows], counts=self.counts[rows], lines=self.lines[rows]
         )

@@ -21,17 +21,8 @@ from aoa_lightning.io.stored import Sliced, Stored, complex_from, inflated, mapp
 
 _MATRIX, _COMPRESSED, _COMPLEX_FLAG = 14, 15, 0x800
 _TYPES = {
-    1: "i1",
-    2: "u1",
-    3: "i2",
-    4: "u2",
-    5: "i4",
-    6: "u4",
-    7: "f4",
-    9: "f8",
-    12: "i8",
-    13: "u8",
-}
+    1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8",
+}  # fmt: skip
 _CLASSES = (
     "unknown", "cell", "struct", "object", "char", "sparse", "double", "single", "int8", "uint8",
     "int16", "uint16", "int32", "uint32", "int64", "uint64", "function", "opaque",
@@ -129,7 +120,7 @@ def _version_4(path: Path) -> Iterator[Stored]:
     def load(name: str) -> np.ndarray:
         return scipy.io.loadmat(path, variable_names=[name])[name]
 
-    for name, shape, kind in scipy.io.whosmat(path):
+    for name, shape, kind in scipy.io.whosmat(mapped(path).obj):  # a map reads only what it has
         if kind != "sparse" and not 0 <= math.prod(map(int, shape)) <= path.stat().st_size:
             raise ValueError(f"it cannot hold the shape {shape}")
         yield Stored(path, name, shape, kind, partial(load, name), whole=True)

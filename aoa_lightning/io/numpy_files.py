@@ -44,10 +44,11 @@ def _array(
 ) -> Stored:
     """From the header in ``file``. ``content`` gives its ``size`` bytes, the header included."""
     npy = np.lib.format
-    short = npy.read_magic(file) == (1, 0)
-    shape, fortran, dtype = (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(
-        file
-    )
+    version = npy.read_magic(file)
+    if version not in ((1, 0), (2, 0), (3, 0)):
+        raise ValueError(f"it claims version {version}")
+    read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+    shape, fortran, dtype = read_header(file)
     start = file.tell()
     if dtype.hasobject:  # a pickle, which is never opened
         return Stored(path, key, shape, "object", partial(np.broadcast_to, np.array(None), shape))

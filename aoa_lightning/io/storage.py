@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from aoa_lightning.errors import InputError
+from aoa_lightning.errors import InputError, brief
 from aoa_lightning.io.formats import SUFFIXES, list_stored
 from aoa_lightning.io.iq import SIGMF_SUFFIXES, raw_stored, sigmf_streams
 from aoa_lightning.io.recording import Recording, join_channels, join_in_time, natural
@@ -88,7 +88,8 @@ class Storage:
         wanted = (self.key or "").lstrip("/")
         keys = [wanted] if wanted in found else [k for k in found if fnmatchcase(k, wanted)]
         if not keys:
-            listed = ", ".join([*list(found)[:8], *["..."] * (len(found) > 8)]) or "no arrays"
+            names = [brief(key, 80) for key in list(found)[:8]] + ["..."] * (len(found) > 8)
+            listed = ", ".join(names) or "no arrays"
             cause = f"has no array {self.key!r}" if self.key else "needs a key"
             raise InputError(f"{path} {cause}; it holds {listed}: set key to the samples' name")
         return [found[key] for key in sorted(keys, key=natural)]

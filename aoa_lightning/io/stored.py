@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from aoa_lightning.errors import InputError
+from aoa_lightning.errors import InputError, brief
 
 Index = tuple[slice, ...]
 MAX_INFLATION = 1032  # no deflate stream shrinks its content further
@@ -71,7 +71,7 @@ def reading(path: Path) -> Iterator[None]:
             f"{path} does not fit in memory; save it uncompressed, or as HDF5 in small chunks"
         ) from error
     except Exception as error:
-        cause = " ".join(str(error).split())[:120]
+        cause = brief(error)
         raise InputError(
             f"{path} is truncated, damaged or not a {path.suffix} file ({cause}); copy it again"
         ) from error

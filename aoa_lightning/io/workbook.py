@@ -11,7 +11,7 @@ from typing import Any
 
 import openpyxl
 
-from aoa_lightning.errors import InputError
+from aoa_lightning.errors import InputError, brief
 from aoa_lightning.io.grid import Row, refuse_large
 
 _MOST_ROWS = 1 << 20  # Excel's own limit
@@ -56,5 +56,5 @@ def _explained(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever a damaged part makes it meet
-        cause = str(error).partition("\n")[0][:200]
+        cause = brief(error)
         raise InputError(f"{path} is not an Excel workbook ({cause}); save it again") from None
