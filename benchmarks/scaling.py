@@ -24,6 +24,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1]))  # the tests know how to write each format
 AREAS = sorted(path.stem for path in Path(__file__).with_name("cases").glob("*.py"))
 COLUMNS = ("Job", "Size", "Through", "Process, s", "Call, s", "Peak, MB", "Script ÷ ours")
 

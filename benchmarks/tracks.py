@@ -43,7 +43,7 @@ def write_v73(path, snapshots, azimuth_deg, kind="plain", subcarriers=50, seed=0
 
 
 def numpy_features(csi, rows=4, window=2000, hop=1000):
-    """MUSIC and ESPRIT angles and the covariance's logarithm, for ``[antenna, subcarrier, time]``."""
+    """MUSIC and ESPRIT angles and the log covariance, of ``[antenna, subcarrier, time]``."""
     size = len(csi) // rows
     grid = np.radians(np.arange(-90, 90.05, 0.1))
     steering = np.exp(-1j * np.pi * np.outer(np.arange(size), np.sin(grid))).astype("c8")
