@@ -1,4 +1,4 @@
-"""What makes a process that runs one command start and end sooner. Python callers get none of it."""
+"""What makes a process that runs one command start sooner. Python callers get none of it."""
 
 import gc
 

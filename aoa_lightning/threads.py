@@ -61,4 +61,4 @@ def _next(waiting: deque[T]) -> T | None:
 @functools.cache
 def _pool(pid: int, threads: int) -> ThreadPoolExecutor:
     """One pool for each process: a forked child inherits a pool but none of its threads."""
-    return ThreadPoolExecutor(threads, thread_name_prefix=f"doa-{pid}")
+    return ThreadPoolExecutor(threads, thread_name_prefix=f"aoa-{pid}")

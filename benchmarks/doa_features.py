@@ -14,7 +14,7 @@ from doa_common import GRID_DEG, SHAPES, best_s, make_csi, torch_features
 from doa_py import algorithm, arrays
 
 from aoa_lightning import doa
-from aoa_lightning.doa.cpu.jit import in_threads, num_threads
+from aoa_lightning.threads import in_threads, num_threads
 
 WINDOWS = 20
 

@@ -28,3 +28,14 @@ def aoa():
     from aoa_lightning.cli import main
 
     return lambda *argv: main([str(word) for word in argv])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """A GPU node may have little but torch and CuPy: `-m gpu` skips files that need more."""
+    report = yield
+    only_gpu = collector.config.option.markexpr == "gpu"
+    if only_gpu and report.failed and "ModuleNotFoundError" in str(report.longrepr):
+        reason = str(report.longrepr).splitlines()[-1]
+        report.outcome, report.longrepr = "skipped", (str(collector.path), 0, reason)
+    return report

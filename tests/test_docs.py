@@ -19,6 +19,7 @@ from aoa_lightning.errors import InputError
 from aoa_lightning.io.scans import unplaced
 from aoa_lightning.learners.store import load_estimator
 from aoa_lightning.modules.checkpoint import load_module
+from aoa_lightning.predictors import BY_STUDY
 from aoa_lightning.runs.shipped import read_config, shipped_names
 from aoa_lightning.runs.sweep import Sweep
 
@@ -80,6 +81,8 @@ class Checker:
         self.aoa, self.runs = aoa, {}
         find = studies.find_study
         patch.setattr(studies, "find_study", lambda name: replace(find(name), predict=stop))
+        for name in BY_STUDY.values():
+            patch.setattr(f"aoa_lightning.predictors.{name}.predict", stop)
         patch.setattr("aoa_lightning.runs.execute.execute", stop)
         patch.setattr(Sweep, "work", stop)
         patch.setattr("aoa_lightning.runs.source.finished_config", self.source)

@@ -35,8 +35,9 @@ def main(argv: list[str]) -> None:
     runs = [path for path in parts if finished(path / SUMMARY)]
     if files and runs:
         raise InputError(f"gather takes run folders or files, not both ({runs[0]}, {files[0]})")
-    missing = ", ".join(str(path) for path in parts if path not in files + runs)
-    if files or runs:
+    done = {*files, *runs}
+    missing = ", ".join(str(path) for path in parts if path not in done)
+    if done:
         from aoa_lightning.runs.gather import gather_files, gather_runs
         from aoa_lightning.runs.outputs import print_results
 

@@ -42,9 +42,10 @@ def main(argv: list[str]) -> None:
     source = Source(args.run)
     name = source.config["study"] if source.is_run else "module"
     data = source.config.get("data") or {}
-    classes = filter(None, [data.get("class_path"), take_text("--data", overrides)[0]])
-    if name in BY_STUDY and all(map(is_shipped, classes)):
-        startup.only_reading_files()
+    if name in BY_STUDY:
+        classes = data.get("class_path"), take_text("--data", overrides)[0]
+        if all(map(is_shipped, filter(None, classes))):
+            startup.only_reading_files()
     kind, predict = _predictor(name)
     if predict is None:
         raise InputError(f"{args.run} is a run of {name}, which has no model for files")

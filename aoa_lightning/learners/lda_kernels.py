@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from aoa_lightning.doa.cpu.jit import kernel
+from aoa_lightning.jit import kernel
 
 _OWN_SPREAD = 2.0  # weight of a class's own scatter beside the shared covariance
 _PRIOR_ROWS = 4.0  # rows' worth of belief that a class has no spread of its own

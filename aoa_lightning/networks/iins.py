@@ -20,9 +20,8 @@ _RESIDUAL_BLOCKS = 3
 def _convolve(layer: Any, x: Tensor) -> Tensor:
     """A ``Conv1d`` or ``ConvTranspose1d`` along the first axis: as one channels-last image."""
     if layer.in_channels == 1:  # a plain product is several times faster here
-        windows = functional.pad(x, (0, 0, 0, 0, *2 * layer.padding)).unfold(
-            0, *layer.kernel_size, 1
-        )
+        padded = functional.pad(x, (0, 0, 0, 0, *2 * layer.padding))
+        windows = padded.unfold(0, layer.kernel_size[0], 1)
         return functional.linear(windows.flatten(2), layer.weight.flatten(1), layer.bias)
     convolve: Any = functional.conv_transpose2d if layer.transposed else functional.conv2d
     image, kernel = x[None].permute(0, 3, 1, 2), layer.weight[..., None]

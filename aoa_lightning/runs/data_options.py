@@ -76,7 +76,7 @@ def parse(
         return config, parsed, parser.instantiate(parsed)
     except InputError:
         raise
-    except (ArgumentError, ValueError, *_lightning_errors()) as error:  # constructors' too
+    except _refusals() as error:
         raise InputError(f"{error} (see `{parser.prog} --help`)") from error
 
 
@@ -126,9 +126,10 @@ def _choices(kind: type) -> str:
     return ", ".join(sorted(n for n in names if n[0] != "_" and not n.endswith("Module")))
 
 
-def _lightning_errors() -> list[type[Exception]]:
-    module = sys.modules.get("lightning.fabric.utilities.exceptions")
-    return [module.MisconfigurationException] if module else []
+def _refusals() -> tuple[type[Exception], ...]:
+    """What the parser, and the constructors that it calls, raise for a bad option."""
+    lightning = sys.modules.get("lightning.fabric.utilities.exceptions")
+    return ArgumentError, ValueError, *([lightning.MisconfigurationException] if lightning else [])
 
 
 def _load_value(text: str) -> Any:

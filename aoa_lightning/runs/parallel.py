@@ -68,9 +68,8 @@ def _in_workers(run: Run, name: str, tasks: Sequence[Callable[[], object]], coun
                         worker.terminate()  # it saves first
                 elif any(worker.exitcode for worker in workers):
                     return
-                for pipe in wait(pipes, _POLL_S):
-                    if not _serve(run, bar, pipe):
-                        pipes.remove(pipe)
+                ended = [pipe for pipe in wait(pipes, _POLL_S) if not _serve(run, bar, pipe)]
+                pipes = [pipe for pipe in pipes if pipe not in ended]
     finally:
         for worker in workers:
             worker.kill()

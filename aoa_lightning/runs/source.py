@@ -7,7 +7,6 @@ from typing import Any
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.digest import files_digest
 from aoa_lightning.runs.console import say
-from aoa_lightning.runs.data_options import parse_data
 from aoa_lightning.runs.folder import MODEL, RECORD, finished_config
 
 
@@ -65,6 +64,8 @@ class Source:
 
     def data(self) -> Any:
         """The DataModule that it was trained on, or None if that data is out of reach."""
+        from aoa_lightning.runs.data_options import parse_data  # imports jsonargparse
+
         try:
             data = parse_data(self._data_kind, self.config["data"])
             data.fingerprint()

@@ -78,7 +78,7 @@ class Site:
         """Amplitude ``[...]`` left after the boxes between points ``[..., 3]``."""
         step = end_m - start_m
         step = np.where(step == 0, 1e-9, step)[..., None, :]
-        sides = [self.boxes[:, 0:2].T, self.boxes[:, 2:4].T, (0.0, self.boxes[:, 4])]
+        sides = [self.boxes[:, 0:2].T, self.boxes[:, 2:4].T, np.outer([0, 1], self.boxes[:, 4])]
         enter, leave = np.zeros(()), np.ones(())  # shares of the way, for each box
         for axis, pair in enumerate(sides):
             faces = [(side - start_m[..., None, axis]) / step[..., axis] for side in pair]

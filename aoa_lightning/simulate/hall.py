@@ -7,7 +7,7 @@ A path loses `WALL_LOSS_DB` at every wall that it passes through.
 import math
 from collections.abc import Iterator
 from itertools import pairwise, permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,10 +95,9 @@ def _specular(receivers_m: np.ndarray, blockers: list[Surface]) -> Iterator[_Pat
             point_m, crosses = surface.hit(image_m, corners_m[-1])
             reached = reached[crosses]
             corners_m = [corner_m.compress(crosses, 0) for corner_m in (*corners_m, point_m)]
-        factors = [surface.reflection for surface in bounces]
-        factors += [
-            _passage(start, end, blockers) for end, start in pairwise([*corners_m, JAMMER_M])
-        ]
+        legs = pairwise([*corners_m, JAMMER_M])
+        passages = (_passage(start, end, blockers) for end, start in legs)
+        factors: list[Any] = [*(surface.reflection for surface in bounces), *passages]
         gain = np.zeros(len(receivers_m))
         gain[reached] = math.prod(factors) / np.linalg.norm(corners_m[0] - images_m[-1], axis=1)
         yield images_m[-1], 0.0, gain

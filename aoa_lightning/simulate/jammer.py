@@ -140,7 +140,9 @@ def _receive(channel: np.ndarray, campaign: Campaign, rng: np.random.Generator) 
     for kind, name in enumerate(campaign.waveforms):
         sent[kinds == kind] = WAVEFORMS[name](rng, int(np.sum(kinds == kind)), bins)
     level = 5 * 10 ** (rng.uniform(-POWER_SPREAD_DB, POWER_SPREAD_DB, count) / 20)
-    sent *= (level * _lag(rng.random(count)) / np.sqrt(np.mean(np.abs(sent) ** 2, axis=1)))[:, None]
+    sent *= (level * _lag(rng.random((count,))) / np.sqrt(np.mean(np.abs(sent) ** 2, axis=1)))[
+        :, None
+    ]
     clean = np.fft.ifft(channel * np.fft.fft(sent)[:, None])[..., SETTLING_SAMPLES:]
     hiss = rng.standard_normal((*clean.shape, 2)).view(complex)[..., 0]
     return clean + hiss * np.sqrt(0.5 * 10 ** (-campaign.snr_db / 10))

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aoa_lightning.errors import InputError
-from aoa_lightning.runs.config import Job, parse_job
-from aoa_lightning.runs.finetune import recipe_of
 from aoa_lightning.runs.study import Study
+
+if TYPE_CHECKING:
+    from aoa_lightning.runs.config import Job
 
 
 def find_study(name: str) -> Study:
@@ -24,8 +25,11 @@ def find_study(name: str) -> Study:
         raise InputError(f"cannot load the study {name!r}: {error}") from error
 
 
-def make_job(config: Mapping[str, Any], argv: Sequence[str] = ()) -> Job:
+def make_job(config: Mapping[str, Any], argv: Sequence[str] = ()) -> "Job":
     """The job that a configuration and its command-line overrides describe."""
+    from aoa_lightning.runs.config import parse_job  # a study itself needs no jsonargparse
+    from aoa_lightning.runs.finetune import recipe_of
+
     study = find_study(config["study"])
     options = recipe_of(study).options if "source" in config else study.options
     return parse_job(study, options, config, argv)

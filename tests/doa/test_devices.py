@@ -170,7 +170,7 @@ def test_narrower_registers_and_an_unwritable_install(cpu, flags, tmp_path):
         pytest.skip("needs AVX2")
     copy = tmp_path / "aoa_lightning"
     shutil.copytree(PACKAGE, copy / "doa", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("__init__.py", "errors.py"):
+    for name in ("__init__.py", "errors.py", "jit.py", "threads.py"):
         shutil.copy(PACKAGE.parent / name, copy)
     (copy / "doa/cpu/__pycache__").touch()  # blocks even root
     code = """if True:

@@ -7,6 +7,8 @@ and in answers/ what its `aoa predict` made of inputs/. format-1 is from commit 
 
 import json
 import re
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -84,3 +86,17 @@ def test_features_and_calibrations_open():
     assert load_arrays(Path("features.npz"))[0]["music"].shape == (7, 8)
     gains = doa.Calibration.load("calibration.json").gains
     np.testing.assert_allclose(np.angle(gains), [0, 0.1, 0.2, 0.3], atol=1e-6)
+
+
+@pytest.mark.parametrize("run", ["localize", "stream", "rss"])
+def test_a_model_without_a_network_predicts_without_torch(tmp_path, run):
+    code = "import sys; from aoa_lightning import cli, startup; startup.own_process()\n"
+    code += "sys.exit(cli.main() or 'torch' in sys.modules)"
+    words = [
+        "predict",
+        run,
+        pd.read_csv(f"answers/{run}.csv")["file"][0],
+        f"--out={tmp_path}/p.csv",
+    ]
+    subprocess.run([sys.executable, "-c", code, *words], check=True)
+    assert len(pd.read_csv(tmp_path / "p.csv"))

@@ -9,11 +9,11 @@ import numpy as xp
 from aoa_lightning.doa.cpu.covariance import windowed_covariance
 from aoa_lightning.doa.cpu.eigen import leading_eigenpairs
 from aoa_lightning.doa.cpu.elimination import solve
-from aoa_lightning.doa.cpu.jit import in_threads, num_threads
 from aoa_lightning.doa.cpu.peaks import find_peaks
 from aoa_lightning.doa.cpu.qr import eigenvalues
 from aoa_lightning.doa.cpu.roots import inner_roots
 from aoa_lightning.doa.cpu.sums import baseline_sums
+from aoa_lightning.threads import in_threads, num_threads
 
 __all__ = [
     "baseline_sums", "eigenvalues", "find_peaks", "in_parts", "inner_roots", "leading_eigenpairs",

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from aoa_lightning.doa.cpu.jit import in_threads, num_threads
 from aoa_lightning.doa.cpu.products import CHUNK, COLUMNS, multiply_windows
 from aoa_lightning.doa.cpu.registers import REGISTER_BYTES
 from aoa_lightning.doa.segments import batch_offsets, segments
+from aoa_lightning.threads import in_threads, num_threads
 
 _GROUP = 1600  # channels that go through time together where time is not the fastest axis
 _TASK_SAMPLES = 2**18  # the least work that repays a thread

@@ -1,93 +1,30 @@
-"""Compilation and threads.
-
-Kernels release the GIL and run on a plain thread pool. Numba's ``parallel=True`` would abort
-forked DataLoader workers.
-"""
+"""Compiling the kernels of this folder, which call helpers in each other's files."""
 
 from __future__ import annotations
 
-import functools
 import hashlib
-import os
-from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba.extending
 
-from aoa_lightning.errors import InputError
-
-T = TypeVar("T")
+from aoa_lightning import jit
 
 # Numba's own annotations do not describe how compiled code calls these.
 intrinsic: Any = numba.extending.intrinsic
-_njit: Any = numba.njit
 
-# No fastmath: it would delete the NaN checks.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = hashlib.sha256(
     b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
 ).hexdigest()[:8]
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first call, and cache beside the source or else in the user's cache folder."""
-    # Numba watches only the kernel's own file, so the cache's name carries what else it uses.
+    """`jit.kernel`, cached under a name that changes with any file here."""
     function.__qualname__ += f"_{_SOURCES}"
-    try:
-        return _njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no folder is writable
-        return _njit(**_OPTIONS)(function)
+    return jit.kernel(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """A function that only kernels call. It is inlined into them."""
-    return _njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
-
-
-def num_threads() -> int:
-    """``AOA_NUM_THREADS``, or else the cores that this process may use."""
-    wanted = os.environ.get("AOA_NUM_THREADS")
-    if not wanted:
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
-    if not wanted.isdecimal() or int(wanted) < 1:
-        raise InputError(f"AOA_NUM_THREADS must be a whole number of at least 1, not {wanted!r}.")
-    return int(wanted)
-
-
-def in_threads(function: Callable[[Any], T], tasks: Sequence[Any]) -> list[T]:
-    """``[function(task) for task in tasks]``, on all cores."""
-    if len(tasks) < 2 or (threads := num_threads()) == 1:
-        return [function(task) for task in tasks]
-    waiting, results = deque(enumerate(tasks)), {}
-
-    def work() -> None:
-        while (task := _next(waiting)) is not None:
-            results[task[0]] = function(task[1])
-
-    pool = _pool(os.getpid(), threads - 1)
-    helpers = [pool.submit(work) for _ in range(min(threads, len(tasks)) - 1)]
-    try:
-        work()  # the caller already has a core
-    finally:
-        waiting.clear()
-    for future in helpers:
-        if not future.cancel():
-            future.result()
-    return [results[index] for index in range(len(tasks))]
-
-
-def _next(waiting: deque[T]) -> T | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
-
-
-@functools.cache
-def _pool(pid: int, threads: int) -> ThreadPoolExecutor:
-    """One pool for each process: a forked child inherits a pool but none of its threads."""
-    return ThreadPoolExecutor(threads, thread_name_prefix=f"doa-{pid}")
+    return jit.compiled(function, forceinline=True, no_cpython_wrapper=True, _nrt=False)
