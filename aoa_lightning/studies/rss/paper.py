@@ -1,7 +1,6 @@
 """The paper's Tables 3 to 6: one old and one new data set each, in its two rooms."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
@@ -48,22 +47,29 @@ TABLES = (
 _ALONE = "NN1 (old) and NN2 (new)"
 
 
-def add_tables(run: Run, results: Results, data: SimulatedRSS, options: Options) -> None:
-    """Run the four tables, and add them and a verdict on each claim to the results."""
+def score_tables(run: Run, data: SimulatedRSS, options: Options) -> list[dict[str, Scores]]:
+    """Each method's scores, for each of the `TABLES`."""
     sequences = [data.changed(chosen=list(table.periods)).surveys for table in TABLES]
     networks = Networks(run, "tables", sequences, options)
     methods = {name: networks.strategy(name) for name in (SCRATCH, FINETUNE)}
     for share in sorted({*options.chosen(2)[1], *(table.share for table in TABLES)}):
         rehearsal = replace(options.rehearsal, share=share)
         methods[parameters_name(share)] = networks.parameters(rehearsal)[0]
-    judged, sections = [], []
+    tables = []
     for index, (table, periods) in enumerate(zip(TABLES, sequences, strict=True)):
-        name = f"table {table.number}"
         scores = {method: own[index] for method, own in methods.items()}
-        scores[KNN] = run.stage(f"{name}/knn", partial(learners.nearest, periods, options))
-        scores[DEFAULT] = learners.radio_maps(run, name, periods, options)[0]
+        scores[KNN] = learners.nearest(periods, options)
+        scores[DEFAULT] = learners.radio_maps(run, f"table {table.number}", periods, options)[0]
+        tables.append(scores)
+    return tables
+
+
+def add_tables(results: Results, tables: list[dict[str, Scores]], seed: int) -> None:
+    """Add what `score_tables` found to the results, with a verdict on each claim."""
+    judged, sections = [], []
+    for table, scores in zip(TABLES, tables, strict=True):
         for method, own in scores.items():
-            results.metrics += own.metrics(method, name, table.periods, run.seed)
+            results.metrics += own.metrics(method, f"table {table.number}", table.periods, seed)
         rows = claims.judge(scores, parameters_name(table.share))
         judged += [{"table": table.number, **row} for row in rows]
         sections.append(_section(table, scores))

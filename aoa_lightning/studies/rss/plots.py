@@ -25,8 +25,8 @@ def old_and_new(errors: Mapping[str, Sequence[np.ndarray]]) -> Figure:
         for method, own in errors.items():
             quantiles = np.quantile(np.hstack(own[periods]), _LEVELS)
             axis.plot(quantiles, _LEVELS, label=method, **_line(method))
-        axis.set(title=title, xlabel="Error (m)", xlim=(0, None), ylim=(0, 1))
-    axes[0].set_ylabel("Share of scans")
+        axis.set(title=title, xlabel="error (m)", xlim=(0, None), ylim=(0, 1))
+    axes[0].set_ylabel("share of scans")
     figure.legend(
         *axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=8
     )
@@ -42,14 +42,14 @@ def matrices(scores: Mapping[str, Scores], names: Sequence[str]) -> Figure:
     labels = [names[tick] for tick in ticks]
     for axis, (method, matrix) in zip(axes, means.items(), strict=True):
         image = axis.imshow(matrix, vmin=low, vmax=high, cmap="YlOrRd")
-        axis.set(title=method, xlabel="Tested on")
+        axis.set(title=method, xlabel="tested on")
         axis.set_xticks(ticks, labels, parse_math=False)
         axis.set_yticks(ticks, labels, parse_math=False)
         for i, j in np.argwhere(~np.isnan(matrix)) if len(names) <= 7 else ():
             color = "white" if matrix[i, j] > low + 0.6 * (high - low) else "black"
             axis.text(j, i, f"{matrix[i, j]:.2f}", ha="center", va="center", size=7, color=color)
-    axes[0].set_ylabel("After learning")
-    figure.colorbar(image, ax=axes, label="Mean error (m)", shrink=0.8)
+    axes[0].set_ylabel("after learning")
+    figure.colorbar(image, ax=axes, label="mean error (m)", shrink=0.8)
     return figure
 
 
@@ -83,7 +83,7 @@ def floor_plan(periods: Sequence[Period], errors_m: np.ndarray) -> Figure:
         axis.set_title(f"Floor {floor}" if floor else "", parse_math=False)
     for axis in axes.flat[len(floors) :]:
         axis.set_visible(False)
-    figure.colorbar(dots, ax=axes, label="Mean error (m)", shrink=0.8)
+    figure.colorbar(dots, ax=axes, label="mean error (m)", shrink=0.8)
     return figure
 
 
