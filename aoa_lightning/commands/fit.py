@@ -3,6 +3,7 @@
 import json
 import math
 import warnings
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -144,11 +145,13 @@ class _CLI(LightningCLI):
                 self.trainer.fit(**arguments, ckpt_path=start, weights_only=True)
             ranks.from_first(self._report)
 
-    def validate(self, **arguments: Any) -> None:
-        self.trainer.validate(**arguments, weights_only=True)
+    def validate(self, verbose: bool, **arguments: Any) -> None:
+        scores = self.trainer.validate(**arguments, verbose=False, weights_only=True)
+        _show(scores if verbose else [])
 
-    def test(self, **arguments: Any) -> None:
-        self.trainer.test(**arguments, weights_only=True)
+    def test(self, verbose: bool, **arguments: Any) -> None:
+        scores = self.trainer.test(**arguments, verbose=False, weights_only=True)
+        _show(scores if verbose else [])
 
     def _open(self, stack: ExitStack) -> Path | None:
         """Lock and check the folder, and return the checkpoint to continue from."""
@@ -172,9 +175,13 @@ class _CLI(LightningCLI):
     def _report(self) -> None:
         curves = pd.DataFrame(self.history.points, columns=["curve", "step", "value"])
         write_csv(self.out / "history.csv", curves)
-        for name, value in curves.groupby("curve", sort=False)["value"].last().items():
-            print(f"{name:<44} {value:.4g}")
+        _show([curves.groupby("curve", sort=False)["value"].last().to_dict()])
         say(f"Wrote {self.out / MODEL}")
+
+
+def _show(scores: Iterable[Mapping[str, float]]) -> None:
+    for name, value in (pair for some in scores for pair in some.items() if ranks.rank() == 0):
+        print(f"{name:<44} {value:.4g}")
 
 
 def _hardware(trainer: Any) -> Hardware:

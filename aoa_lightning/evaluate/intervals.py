@@ -14,7 +14,7 @@ class Interval(NamedTuple):
     half_width: float
 
     def __format__(self, spec: str) -> str:
-        spec = spec or ".3f"
+        spec = spec or (".0f" if abs(self.mean) >= 100 else ".3f")
         spread = "" if np.isnan(self.half_width) else f" ± {self.half_width:{spec}}"
         return f"{self.mean:{spec}}{spread}"
 

@@ -5,13 +5,21 @@ import sys
 from tqdm import tqdm
 
 
+class _Logged(tqdm):
+    """Whole lines, without the carriage returns and padding that redraw a terminal."""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if msg is None:
+            print(self, file=sys.stderr)
+
+
 def progress_bar(
     name: str, total: int | None, initial: int = 0, unit: str = "step", hidden: bool = False
 ) -> tqdm:
     """A bar that appears once work has taken a second, and updates a log file twice a minute."""
     terminal = sys.stderr.isatty()
     pause_s = 0.2 if terminal else 30.0
-    return tqdm(
+    return (tqdm if terminal else _Logged)(
         desc=name,
         total=total,
         initial=initial,
@@ -21,5 +29,5 @@ def progress_bar(
         mininterval=pause_s,
         maxinterval=pause_s,
         disable=hidden,
-        bar_format=None if terminal else "{desc}: {n_fmt}/{total_fmt} [{elapsed}<{remaining}]\n",
+        bar_format=None if terminal else "{desc}: {n_fmt}/{total_fmt} [{elapsed}<{remaining}]",
     )

@@ -23,8 +23,8 @@ _LIGHTNING_ADVICE = (
 
 def say(message: str) -> None:
     """Tell the user something, once for all ranks."""
-    if ranks.rank() == 0:
-        tqdm.write(message, file=sys.stderr)
+    if ranks.rank() == 0:  # only a terminal needs its bars cleared and drawn again
+        (tqdm.write if sys.stderr.isatty() else print)(message, file=sys.stderr)
 
 
 def progress(name: str, total: int | None, initial: int = 0, unit: str = "step") -> tqdm:

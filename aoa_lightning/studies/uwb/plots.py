@@ -21,7 +21,7 @@ def learning_curve(curve: Mapping[int, Scores], no_transfer: float) -> Figure:
     for method in curve[counts[0]]:
         axes.plot(counts, [curve[n][method]["accuracy"].mean for n in counts], "o-", label=method)
     axes.axhline(no_transfer, color="0.4", linestyle="--", label="IIns-VAE, no transfer")
-    axes.set(xscale="log", xlabel="Labelled target CIRs", ylabel="Accuracy")
+    axes.set(xscale="log", xlabel="labelled target CIRs", ylabel="accuracy")
     axes.set_xticks(counts, map(str, counts))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
@@ -35,7 +35,7 @@ def range_cdfs(misses_m: pd.DataFrame) -> Figure:
     for method, miss in misses_m.items():
         axes.plot(miss.quantile(shares), shares, label=method)
     limit_m = max(misses_m.quantile(0.95).max(), 0.01)
-    axes.set(xlim=(0, limit_m), xlabel="Absolute range error (m)", ylabel="Share of CIRs")
+    axes.set(xlim=(0, limit_m), xlabel="absolute range error (m)", ylabel="share of CIRs")
     axes.legend(loc="lower right", frameon=False)
     return figure
 
