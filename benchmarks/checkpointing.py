@@ -2,12 +2,14 @@
 
     python benchmarks/checkpointing.py [STUDY [options]]
 
-It runs the study once, and times every checkpoint, stored stage and stop poll within it.
+It runs the study once on one core, and times every checkpoint, stored stage and stop poll within it.
 """
 
 import sys
 import tempfile
 import time
+
+import torch
 
 from aoa_lightning.runs.execute import execute
 from aoa_lightning.runs.resume import Resume
@@ -32,6 +34,7 @@ for hook in ("_checkpoint", "on_train_end"):
 Resume._write_end = timed(Resume._write_end)
 Run._store = staticmethod(timed(Run._store))
 
+torch.set_num_threads(1)  # or workers would do the steps, unseen
 study, *options = sys.argv[1:] or ["augment"]
 with tempfile.TemporaryDirectory(dir=".") as folder:
     job = make_job(read_config(study), [*options, f"--out={folder}"])
