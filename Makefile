@@ -1,9 +1,10 @@
 # Every target sets up what it needs, with pip, in .venv (test-peers in .venv-peers).
-PYTHON ?= python3
+# h5py has no build for Python 3.15 yet.
+PYTHON ?= python$(file <.python-version)
 BIN := .venv/bin
 # Two test processes with one thread each use two cores better than one with two.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
-BENCHMARKS := doa_features doa_peers features_file stream lightning_step checkpointing mrc_memory rss_speed studies
+BENCHMARKS := doa_features doa_peers features_file stream lightning_step checkpointing mrc_memory rss_speed nokia_size studies scaling
 PEER_BENCHMARKS := jammer_step mrc_speed
 
 .PHONY: demo test test-slurm test-slow test-peers test-gpu lint bench bench-gpu

@@ -1,3 +1,3 @@
 """Radio localization on PyTorch Lightning: angles, positions and continual learning."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -11,11 +11,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from aoa_lightning.errors import InputError
-
-T = TypeVar("T")
 
 
 def num_threads() -> int:
@@ -29,7 +27,7 @@ def num_threads() -> int:
     return int(wanted)
 
 
-def in_threads(function: Callable[[Any], T], tasks: Sequence[Any]) -> list[T]:
+def in_threads[T](function: Callable[[Any], T], tasks: Sequence[Any]) -> list[T]:
     """``[function(task) for task in tasks]``, on all cores."""
     if len(tasks) < 2 or (threads := num_threads()) == 1:
         return [function(task) for task in tasks]
@@ -51,7 +49,7 @@ def in_threads(function: Callable[[Any], T], tasks: Sequence[Any]) -> list[T]:
     return [results[index] for index in range(len(tasks))]
 
 
-def _next(waiting: deque[T]) -> T | None:
+def _next[T](waiting: deque[T]) -> T | None:
     try:
         return waiting.popleft()
     except IndexError:

@@ -2,7 +2,7 @@
 
     python benchmarks/checkpointing.py [STUDY [options]]
 
-It runs the study once on one core, and times every checkpoint, stored stage and stop poll within it.
+It runs the study on one core, and times every checkpoint, stored stage and stop poll within it.
 """
 
 import sys

@@ -5,15 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from aoa_lightning.errors import InputError
 
 MAX_ELEMENTS = 64
-
-T = TypeVar("T")
 
 
 def count(name: str, value: Any) -> int:
@@ -30,7 +28,7 @@ def positive(name: str, value: Any) -> float:
     return float(value)
 
 
-def choice(name: str, value: Any, options: Mapping[str, T]) -> T:
+def choice[T](name: str, value: Any, options: Mapping[str, T]) -> T:
     if not isinstance(value, str) or value not in options:
         raise InputError(f"{name} must be one of {', '.join(options)}, not {value!r}.")
     return options[value]

@@ -113,6 +113,12 @@ def suggest(name: str, trial: "Trial") -> Params:
     return dict(trial.params)
 
 
+def logistic_regression(C: float = 1.0, **options: Any) -> LogisticRegression:
+    """scikit-learn 1.10 calls ``1 / C`` alpha. tsai and MRCpy still need an earlier version."""
+    model = LogisticRegression(**options)
+    return model.set_params(**{"alpha": 1 / C} if hasattr(model, "alpha") else {"C": C})
+
+
 @contextmanager
 def quiet_solvers() -> Iterator[None]:
     """Solvers stop at a fixed iteration count on purpose, and validation judges the result."""
@@ -175,8 +181,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         seeded = {"random_state": self.seed, **params}
         match self.model:
             case "logistic_regression":
-                linear = LogisticRegression(**{"max_iter": 1000} | seeded)
-                return OneVsRestClassifier(linear) if linear.solver == "liblinear" else linear
+                by_class = seeded.get("solver") == "liblinear"  # scikit-learn is retiring it
+                solver = {"solver": "lbfgs"} if by_class else {}
+                linear = logistic_regression(**{"max_iter": 1000} | seeded | solver)
+                return OneVsRestClassifier(linear) if by_class else linear
             case "knn":
                 neighbours = min(params.get("n_neighbors", 5), samples)
                 return KNeighborsClassifier(**params | {"n_neighbors": neighbours})

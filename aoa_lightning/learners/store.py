@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from aoa_lightning.errors import InputError
+from aoa_lightning.errors import InputError, brief
 from aoa_lightning.io.arrays import load_arrays, save_arrays
 
 _OWN = ("aoa_lightning.learners.", "aoa_lightning.features.")
-_LIBRARIES = ("sklearn", "xgboost", "lightgbm")
+# The newest version of each that the tests have shown to read what earlier releases stored.
+_LIBRARIES = {"sklearn": (1, 10), "xgboost": (3, 5), "lightgbm": (4, 7)}
 _SEQUENCES = {"list": list, "tuple": tuple, "set": set}
 
 
@@ -41,16 +42,27 @@ def load_estimator(path: Path) -> tuple[Any, dict[str, Any]]:
     if not path.is_file():
         raise InputError(f"{path} does not exist; finish the run that writes it")
     arrays, stored = load_arrays(path)
+    others = ""
     try:
-        for name in set(stored["versions"]) & set(_LIBRARIES):
-            saved, installed = stored["versions"][name], import_module(name).__version__
-            if saved.split(".")[:2] != installed.split(".")[:2]:
-                warnings.warn(
-                    f"{path} was written with {name} {saved}, not {installed}", stacklevel=2
-                )
+        if others := _other_versions(stored["versions"]):
+            warnings.warn(f"{path} was written with {others}", stacklevel=2)
         return _decode(stored["estimator"], arrays), stored["meta"]
     except (KeyError, TypeError, AttributeError, ImportError, ValueError) as error:
-        raise InputError(f"{path} holds no estimator that can be loaded ({error})") from error
+        remedy = f"; it needs {others}" if others else ""
+        raise InputError(
+            f"{path} holds no estimator that can be loaded ({brief(error)}){remedy}"
+        ) from error
+
+
+def _other_versions(saved: Mapping[str, str]) -> str:
+    """The libraries whose installed versions are not known to read these."""
+    found = []
+    for name in sorted(saved.keys() & _LIBRARIES.keys()):
+        installed = import_module(name).__version__
+        then, now = (tuple(map(int, v.split(".")[:2])) for v in (saved[name], installed))
+        if then != now and not then < now <= _LIBRARIES[name]:
+            found.append(f"{name} {saved[name]}, not {installed}")
+    return " and ".join(found)
 
 
 class _NotPlain(Exception):
@@ -172,6 +184,9 @@ def _build(module: str, name: str, state: dict[str, Any]) -> Any:
 def _from_skops(data: bytes) -> Any:
     import skops.io
 
+    from aoa_lightning.learners.old_trees import with_current_trees
+
+    data = with_current_trees(data)
     types = skops.io.get_untrusted_types(data=data)
     if foreign := _foreign_types(types):
         raise ValueError(f"{foreign[0]} is not part of scikit-learn")

@@ -1,7 +1,7 @@
 """Cross-validation over folds that the caller has chosen, one fold to a thread."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -10,10 +10,8 @@ from aoa_lightning.evaluate.splits import Fold
 from aoa_lightning.learners.classifiers import quiet_solvers
 from aoa_lightning.threads import in_threads
 
-T = TypeVar("T")
 
-
-def each_fold(work: Callable[[Fold], T], folds: Sequence[Fold]) -> list[T]:
+def each_fold[T](work: Callable[[Fold], T], folds: Sequence[Fold]) -> list[T]:
     """``work(fold)`` for every fold."""
     with quiet_solvers():
         return in_threads(work, folds)

@@ -83,6 +83,7 @@ class Batches(Dataset):
                 batch_size=None,
                 sampler=indices,
                 num_workers=self.workers,
+                multiprocessing_context="fork",  # the default would copy mapped files to each
                 worker_init_fn=_leave_stopping_to_parent,
                 generator=torch.Generator(),
             )

@@ -14,7 +14,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -25,11 +25,10 @@ from aoa_lightning.runs import signals
 from aoa_lightning.runs.console import progress, say
 from aoa_lightning.runs.run import Run
 
-T = TypeVar("T")
 _POLL_S = 0.1
 
 
-def side_by_side(run: Run, name: str, tasks: Sequence[Callable[[], T]]) -> list[T]:
+def side_by_side[T](run: Run, name: str, tasks: Sequence[Callable[[], T]]) -> list[T]:
     """``[task() for task in tasks]``, with one process for each of torch's threads.
 
     A task does its slow work in steps of ``run``, and uses no step of another task. It may be

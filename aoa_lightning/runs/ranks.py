@@ -4,11 +4,9 @@ import sys
 from collections.abc import Callable
 from datetime import timedelta
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from aoa_lightning.errors import InputError
-
-T = TypeVar("T")
 
 
 def rank() -> int:
@@ -32,7 +30,7 @@ def any_rank(*flags: bool) -> list[bool]:
     return votes.bool().tolist()
 
 
-def from_first(compute: Callable[[], T]) -> T:
+def from_first[T](compute: Callable[[], T]) -> T:
     """Call ``compute`` on rank 0, and give every rank its result or its error."""
     if count() == 1:
         return compute()

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 from lightning.pytorch import Callback, LightningModule
@@ -28,8 +28,6 @@ from aoa_lightning.runs.study import Direction
 if TYPE_CHECKING:
     import optuna
 
-T = TypeVar("T")
-M = TypeVar("M", bound=LightningModule)
 Watcher = Callable[[Mapping[str, float], int], None]
 
 
@@ -65,7 +63,7 @@ class Run:
         self._upstream = ""  # digest of the budgets spent so far
         self._names: set[str] = set()
 
-    def stage(self, name: str, compute: Callable[[], T]) -> T:
+    def stage[T](self, name: str, compute: Callable[[], T]) -> T:
         """``compute()``, or its stored result. Other steps may run inside it."""
         with self._step(name, self._budgets) as path:
             stored = self._load(path)
@@ -79,7 +77,7 @@ class Run:
             self._upstream = stored[2]
             return stored[0]
 
-    def loop(
+    def loop[T](
         self, name: str, start: Callable[[], T], step: Callable[[T, int], object], count: int
     ) -> T:
         """``step(state, i)`` for i below ``count`` on ``state = start()``, saved now and then.
@@ -124,7 +122,7 @@ class Run:
         self._upstream = digest(self._upstream, trials)
         return study
 
-    def fit(
+    def fit[M: LightningModule](
         self,
         name: str,
         build: Callable[[], M],
@@ -195,7 +193,7 @@ class Run:
         yield self.folder / "resume" / f"{readable}-{digest(name, depends_on)}"
         torch.default_generator.manual_seed(self.seed_for(name, "after"))
 
-    def _iterate(
+    def _iterate[T](
         self,
         name: str,
         path: Path,

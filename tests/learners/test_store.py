@@ -54,6 +54,13 @@ def test_a_linear_model_is_plain_arrays_with_the_librarys_version(tmp_path):
     assert "sklearn" in json.loads(text)["versions"]
 
 
+def test_a_model_from_a_newer_library_is_announced(tmp_path):
+    stored = {"estimator": 1, "versions": {"sklearn": "9.1.0"}, "meta": {}}
+    save_arrays(tmp_path / "m.npz", {}, stored)
+    with pytest.warns(UserWarning, match="written with sklearn 9.1.0"):
+        load_estimator(tmp_path / "m.npz")
+
+
 def test_other_classes_are_neither_saved_nor_loaded(tmp_path):
     class Mine(BaseEstimator):
         pass

@@ -2,7 +2,8 @@
 
 Each archive holds what a release wrote on simulated data: every study at the sizes in
 tests/small (without resume/ and the report), a folder of `aoa fit`, a feature file, a calibration,
-and in answers/ what its `aoa predict` made of inputs/. format-1 is from commit e8456b6.
+each kind of classifier with its answers in estimators/, and in answers/ what its `aoa predict` made
+of inputs/. format-1 is from commit e8456b6, with scikit-learn 1.9 and XGBoost 3.2.
 """
 
 import json
@@ -67,6 +68,15 @@ def test_the_configuration_and_every_model_load(run):
 def test_it_can_be_fine_tuned(aoa, tmp_path, run):
     assert aoa("finetune", run, *FINETUNE[run], f"--out={tmp_path}") == 0
     assert summary(tmp_path)["weights_from"]["path"].endswith(run)
+
+
+@pytest.mark.filterwarnings("error")
+def test_every_kind_of_classifier_answers_the_same():
+    paths = sorted(Path("estimators").iterdir())
+    assert len(paths) == 13
+    for path in paths:
+        model, then = load_estimator(path)
+        np.testing.assert_allclose(model.predict_proba(np.array(then["x"])), then["probabilities"])
 
 
 def test_runs_can_be_gathered(aoa, tmp_path):

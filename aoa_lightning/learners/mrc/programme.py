@@ -15,9 +15,9 @@ def solve_exactly(problem: Problem) -> Solution | None:
     """
     classes, samples = len(problem.tau), len(problem.psi)
     basis = problem.centred(np.eye(classes))
-    scores = sparse.kron(basis, problem.psi)
+    scores = sparse.kron(sparse.coo_array(basis), problem.psi)
     levels = np.ones((samples, 1)) if problem.pooled else sparse.eye_array(samples)
-    each_class = np.ones((classes, 1))
+    each_class = sparse.coo_array(np.ones((classes, 1)))
     slacks = classes * samples
     constraints = sparse.block_array(
         [

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.features.cir import TEXTBOOK
+from aoa_lightning.learners.classifiers import logistic_regression
 from aoa_lightning.learners.mrc import CMRC, MRC
 from aoa_lightning.learners.mrc.peer import check_mrcpy
 from aoa_lightning.learners.uwb.heads import Columns, Head
@@ -21,10 +22,11 @@ from aoa_lightning.learners.uwb.selection import Links, select
 INTEGRATIONS = ("layer", "bottleneck")
 FEATURE_MAPS = {"fourier": "Fourier", "linear": "linear"}
 BASELINE, LOGISTIC, RIDGE = "features + SVM", "features + logistic", "features + ridge"
-_PENALTIES = {  # from simple to rich
-    BASELINE: ("C", (0.1, 1, 10)),
-    LOGISTIC: ("C", (0.01, 0.1, 1, 10)),
-    RIDGE: ("alpha", (1000, 100, 10, 1)),
+_logistic = partial(logistic_regression, max_iter=300)
+_PENALTIES: dict[str, list[Any]] = {  # from simple to rich
+    BASELINE: [SVC(C=c) for c in (0.1, 1, 10)],
+    LOGISTIC: [_logistic(c) for c in (0.01, 0.1, 1, 10)],
+    RIDGE: [Ridge(alpha) for alpha in (1000, 100, 10, 1)],
 }
 _NEURAL_LAYERS = {"layer": (), "bottleneck": (16, 32, 16)}
 _MAX_ITER = 600  # predictions settle long before the objective does
@@ -81,7 +83,7 @@ def plus_name(integration: str, phi: str = "fourier") -> str:
 
 def classifiers(mrc: MRCOptions, seed: int) -> dict[str, Head]:
     """Every classifier that learns from the labels it is given, on features or frozen codes."""
-    logistic = LogisticRegression(max_iter=300)
+    logistic = _logistic()
     heads = {
         "majority class": Head(["energy_db"], DummyClassifier()),
         BASELINE: Head(TEXTBOOK, SVC()),
@@ -118,10 +120,7 @@ def tuned(
     """These heads, with the feature baselines' penalties chosen as the default's model is."""
     chosen = dict(heads)
     for name in heads.keys() & _PENALTIES.keys():
-        head, (option, values) = heads[name], _PENALTIES[name]
-        candidates = {
-            str(value): Head(head.names, clone(head.estimator).set_params(**{option: value}))
-            for value in values
-        }
+        models = enumerate(_PENALTIES[name])
+        candidates = {str(place): Head(heads[name].names, model) for place, model in models}
         chosen[name] = candidates[select(candidates, columns, target, links, seed)[0]]
     return chosen

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from aoa_lightning.runs.parallel import side_by_side
 from aoa_lightning.runs.results import Metric
 from aoa_lightning.runs.run import Run
 
-T = TypeVar("T")
 Angles = Literal["music", "esprit"]
 Labelled = tuple[np.ndarray, np.ndarray]  # features, and each row's class index
 ALL, BLOCKED, RANDOM = "all", "blocked", "random"
@@ -116,7 +115,7 @@ def plan_trials(
     return trials
 
 
-def run_trials(run: Run, trials: Sequence[Trial], work: Callable[[Trial], T]) -> list[T]:
+def run_trials[T](run: Run, trials: Sequence[Trial], work: Callable[[Trial], T]) -> list[T]:
     """What ``work`` returns for each trial. Each is a stage, and they share the cores."""
     stages = [partial(run.stage, f"trial {t.name}", partial(work, t)) for t in trials]
     return side_by_side(run, "trials", stages)
