@@ -19,7 +19,8 @@ def program() -> NoReturn:
     """The ``aoa`` executable."""
     startup.own_process()
     status = main()
-    gc.freeze()  # or Python would search every library's objects for cycles before it exits
+    if "triton" not in sys.modules:  # it would list its frozen objects as leaks
+        gc.freeze()  # or Python would search every library's objects for cycles before it exits
     sys.exit(status)
 
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from tests.studies.test_every_study import STUDIES, small
 def shell(*argv, cwd=None):
     done = subprocess.run(list(map(str, argv)), cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return done
 
 
 def test_every_package_is_in_the_wheel():
@@ -29,7 +30,7 @@ def test_every_package_is_in_the_wheel():
 @pytest.mark.parametrize("argv", [["--help"], ["submit", "--dry-run", "--", "run", "localize"]])
 def test_commands_for_a_login_node_import_nothing_heavy(argv):
     code = f"import sys; from aoa_lightning.cli import main; main({argv}); print(*sys.modules)"
-    loaded = shell(sys.executable, "-c", code).splitlines()[-1].split()
+    loaded = shell(sys.executable, "-c", code).stdout.splitlines()[-1].split()
     assert not {"torch", "numpy", "pandas"} & set(loaded)
 
 
@@ -49,5 +50,6 @@ def test_an_installed_copy_runs_outside_the_checkout(tmp_path, kind):
     (packages,) = venv.glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     for study in STUDIES if kind == "wheel" else ["localize"]:
-        shell(venv / "bin/aoa", *small(study), f"--out={study}", cwd=tmp_path)
+        done = shell(venv / "bin/aoa", *small(study), f"--out={study}", cwd=tmp_path)
+        assert not re.search("Warning|leaked|has failed", done.stderr), done.stderr
         assert summary(tmp_path / study)["study"] == study

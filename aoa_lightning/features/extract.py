@@ -1,6 +1,5 @@
 """From recordings to a feature table, in one pass over each."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -143,9 +142,7 @@ class Extractor:
         # Each row takes its own logarithm, so rows need no common phase reference.
         logs = [log_covariance(pooled[:, row], keep) for row, keep in enumerate(self.keep)]
         if self.layout.pools_rows:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", RuntimeWarning)  # a window with no valid row
-                logs = [LogCovariance(*(np.nanmean(part, 0) for part in zip(*logs, strict=True)))]
+            logs = [LogCovariance(*map(_valid_mean, zip(*logs, strict=True)))]
         make = {"covariance": upper_triangle, "spectrum": lambda log: log_spectrum(log, self.array)}
         return {kind: np.hstack([make[kind](log) for log in logs]) for kind in kinds}
 
@@ -155,6 +152,12 @@ class Extractor:
         if not found:
             return None
         return f"dead antennas {found}; leave them out with `drop_antennas: {found}` in the layout"
+
+
+@np.errstate(invalid="ignore")
+def _valid_mean(rows: Sequence[np.ndarray]) -> np.ndarray:
+    """NaN where no row is valid. `np.nanmean` would warn, and threads share warning filters."""
+    return np.nansum(rows, 0) / np.sum(~np.isnan(rows), 0, dtype=rows[0].real.dtype)
 
 
 def _panels(layout: Layout) -> int:

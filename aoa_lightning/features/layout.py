@@ -12,7 +12,7 @@ from aoa_lightning import doa
 from aoa_lightning.doa.arrays import SPEED_OF_LIGHT_M_S
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.storage import Storage
-from aoa_lightning.io.yamls import read_yaml
+from aoa_lightning.io.yamls import read_checked
 
 MAX_ANTENNAS, MAX_COUNT = 65_536, 10**12
 _MAX_SEPARATE_FEATURES = 256
@@ -187,8 +187,8 @@ def read_layout(path: Path, base: Layout | None = None) -> Layout:
     parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(Layout)
     try:
-        content = read_yaml(path) if path.stat().st_size else {}
-        given = parser.parse_object(content, defaults=False).as_dict()
+        text = read_checked(path).decode("utf-8-sig")
+        given = parser.parse_string(text, defaults=False).as_dict() if text.strip() else {}
         layout = Layout(**asdict(base or Layout()) | given)
         if isinstance(layout.calibration, str):
             gains = np.asarray(

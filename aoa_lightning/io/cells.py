@@ -31,6 +31,11 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(_plain(cell)) is not None
 
 
+def is_blank(cell: str) -> bool:
+    """Whether a cell is empty, or says that its value is missing."""
+    return _plain(cell) in _BLANKS
+
+
 def _plain(cell: str) -> str:
     return fold(cell).replace("−", "-")
 

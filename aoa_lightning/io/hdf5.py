@@ -68,7 +68,7 @@ def _slice(path: Path, data: h5py.Dataset, index: Index) -> np.ndarray:
     if data.ndim and data.size and not dtype.hasobject:
         same_layout = data.id.get_type().get_size() == dtype.itemsize
         filters = [options.get_filter(i)[0] for i in range(options.get_nfilters())]
-        if same_layout and filters == [h5py.h5z.FILTER_DEFLATE]:
+        if same_layout and filters == [h5py.h5z.FILTER_DEFLATE] and data.id.get_storage_size():
             return _inflate(data, index)
         offset = data.id.get_offset()  # None unless contiguous
         if same_layout and offset is not None and data.id.get_storage_size() == data.nbytes:

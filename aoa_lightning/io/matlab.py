@@ -75,7 +75,7 @@ def _variable(path: Path, order: str, start: int, size: int, packed: bool) -> St
     if min(shape, default=-1) < 0 or not count <= plain_size <= 8 * count + _HEAD_BYTES:
         raise ValueError(f"{name} has the shape {shape} and {plain_size} bytes")
 
-    def load() -> np.ndarray | Sliced:
+    def load() -> Sliced:
         content = mapped(path, start, size)
         if packed:
             content = _unpacked(content[8:], plain_size)
@@ -86,7 +86,10 @@ def _variable(path: Path, order: str, start: int, size: int, packed: bool) -> St
             np.frombuffer(data, order + _TYPES[code]).reshape(shape, order="F")
             for code, data in numbers
         )
-        return Sliced(lambda index: complex_from(real[index], imag[0][index])) if imag else real
+        if imag:
+            return Sliced(lambda index: complex_from(real[index], imag[0][index]))
+        # MATLAB stores whole numbers in a smaller type, which would pass for a receiver's.
+        return Sliced(lambda index: real[index].astype(kind, copy=False))
 
     return Stored(path, name, shape, kind, load, whole=packed)
 

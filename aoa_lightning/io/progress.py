@@ -1,8 +1,12 @@
 """Progress bars that suit both a terminal and a job's log file."""
 
 import sys
+import threading
 
 from tqdm import tqdm
+
+# tqdm's own lock is a named semaphore, which Python reports as leaked when a job is killed.
+tqdm.set_lock(threading.RLock())
 
 
 class _Logged(tqdm):

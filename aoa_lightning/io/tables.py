@@ -1,5 +1,6 @@
 """Users' CSV and Excel tables, as people and spreadsheets save them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -72,6 +73,8 @@ def read_table(
 def read_headless(source: str, file: IO[bytes]) -> Table:
     """A text table with no header. Its first row sets the columns, named "1", "2" and so on."""
     text = read_text(source, file)
+    if comments := re.match(rb"(\n#.*)+", text):  # as np.savetxt writes; the lines keep their count
+        text = b"\n" * comments[0].count(b"\n") + text[comments.end() :]
     separator = next((mark for mark in ";\t" if mark.encode() in text), ",")
     if not len(grid := split(source, text, separator)):
         raise InputError(f"{source} is empty; add the data")

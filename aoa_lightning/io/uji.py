@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from aoa_lightning.errors import InputError
-from aoa_lightning.io.cells import is_number
+from aoa_lightning.io.cells import is_blank, is_number
 from aoa_lightning.io.scans import NO_FLOOR, NOT_HEARD_DBM, WEAKEST_DBM, Scans, unplaced
 from aoa_lightning.io.tables import read_headless
 
@@ -93,7 +93,8 @@ def _unpacking(name: object) -> Iterator[None]:
 
 def _matrix(name: str, file: IO[bytes]) -> np.ndarray:
     table = read_headless(name, file)
-    if not any(map(is_number, table.grid.cells(0))):
+    first = table.grid.cells(0)
+    if not any(map(is_number, first)) and not all(map(is_blank, first)):
         raise InputError(
             f"{name} must hold numbers only; read a table that has a header with "
             "--data=FingerprintTable"

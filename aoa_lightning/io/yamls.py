@@ -16,6 +16,14 @@ def read_yaml(path: Path, loader: Any = yaml.SafeLoader) -> dict[str, Any]:
         return parse_yaml(file.read(MAX_BYTES + 1), str(path), loader)
 
 
+def read_checked(path: Path) -> bytes:
+    """The content of a blank file, or of one that `read_yaml` accepts, for another parser."""
+    with path.open("rb") as file:
+        if (content := file.read(MAX_BYTES + 1)).strip():
+            parse_yaml(content, str(path))
+    return content
+
+
 def parse_yaml(text: str | bytes, name: str, loader: Any = yaml.SafeLoader) -> dict[str, Any]:
     """YAML that maps names to values. Errors call it ``name``."""
     if len(text) > MAX_BYTES:

@@ -182,8 +182,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         match self.model:
             case "logistic_regression":
                 by_class = seeded.get("solver") == "liblinear"  # scikit-learn is retiring it
-                solver = {"solver": "lbfgs"} if by_class else {}
-                linear = logistic_regression(**{"max_iter": 1000} | seeded | solver)
+                seeded |= {"solver": "lbfgs"} if by_class else {}
+                linear = logistic_regression(**{"max_iter": 1000} | seeded)
                 return OneVsRestClassifier(linear) if by_class else linear
             case "knn":
                 neighbours = min(params.get("n_neighbors", 5), samples)

@@ -46,7 +46,7 @@ class NearestScans:
         fill_db = _UJI_FILL_DBM if _UJI_FILL_DBM <= weakest < -80 else weakest - 5
         stored = np.fmax(np.subtract(known.rss_db.T, fill_db, order="C", dtype=np.float32), 0)
         if self.skip_missing:
-            heard = (stored > 0).astype(np.float32)
+            heard = known.heard.T.astype(np.float32, order="C")
             terms = np.stack([heard, -2 * stored, stored**2], axis=1).reshape(-1, len(known))
         else:
             squares = np.einsum("as,as->s", stored, stored)

@@ -52,6 +52,7 @@ def _in_workers(run: Run, name: str, tasks: Sequence[Callable[[], object]], coun
     """Return once the tasks are done, one has failed, or the workers have saved and stopped."""
     context = multiprocessing.get_context("fork")
     taken, workers, pipes = context.Value("i", 0), [], []
+    sys.stdout.flush()  # or each worker would write it again
     try:
         for _ in range(count):
             ours, theirs = context.Pipe(duplex=False)
@@ -66,7 +67,7 @@ def _in_workers(run: Run, name: str, tasks: Sequence[Callable[[], object]], coun
                     for worker in workers:
                         worker.terminate()  # it saves first
                 elif any(worker.exitcode for worker in workers):
-                    return
+                    return say("A worker has failed, so the rest runs in one process.")
                 ended = [pipe for pipe in wait(pipes, _POLL_S) if not _serve(run, bar, pipe)]
                 pipes = [pipe for pipe in pipes if pipe not in ended]
     finally:
@@ -98,12 +99,14 @@ def _work(run: Run, tasks: Sequence[Callable[[], object]], taken: Any, pipe: Con
     threading.Thread(target=_end_with_parent, daemon=True).start()
     torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
     threadpool_limits(1)
+    torch.cuda.is_available = lambda: False  # nor does CUDA, whose generators Lightning would read
     tqdm.set_lock(threading.RLock())  # a killed worker must not hold the parent's
     sys.stderr, run.watchers, before, status = _Lines(pipe), [relay], run._upstream, 1
     with suppress(BaseException):
         while (index := _take(taken)) < len(tasks):
             run._upstream = before
             tasks[index]()
+            sys.stdout.flush()
             pipe.send(None)
         status = 0
     os._exit(status)

@@ -4,6 +4,7 @@ import pytest
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.fingerprints import Conventions, read_scans, read_survey
 from aoa_lightning.io.scans import join, unplaced
+from aoa_lightning.io.uji import read_levels
 from tests.io.rss_files import frame, survey
 
 
@@ -30,6 +31,12 @@ def test_100_is_not_heard_and_not_the_strongest(tmp_path):
 )
 def test_saved_forms_give_the_same_scans(tmp_path, save):
     assert read(tmp_path, save(frame(survey()))).scans.digest() == survey().digest()
+
+
+def test_uji_levels_may_start_with_a_comment_or_a_silent_scan(tmp_path):
+    levels = [[np.nan, np.nan], [-61, -80]]
+    np.savetxt(tmp_path / "rss.csv", levels, delimiter=",", header="ap1,ap2")
+    np.testing.assert_array_equal(read_levels(tmp_path / "rss.csv").rss_db, levels)
 
 
 def test_workbook(tmp_path):

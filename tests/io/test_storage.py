@@ -110,6 +110,21 @@ def test_joined_parts_read_as_one(lengths, data):
     )
 
 
+def test_doubles_that_matlab_stored_as_bytes_are_not_offset_binary(tmp_path):
+    path = save_v5(tmp_path / "a.mat", np.array([[[55, 176]]], "u1"))
+    content = bytearray(path.read_bytes())
+    content[144] = 6  # the class becomes double, and the stored type stays uint8
+    path.write_bytes(content)
+    storage = Storage(key="Hd_all", axes=["antenna", "time", "iq"], iq_order="iq")
+    assert everything(storage, path).item() == 55 + 176j
+
+
+def test_a_compressed_array_that_was_never_written_is_silent(tmp_path):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.create_dataset("Hd_all", (4, 2, 40), "c8", compression="gzip")
+    assert not everything(CSI, path).any()
+
+
 def test_raw_bytes_are_offset_binary_and_a_short_file_is_refused(tmp_path):
     storage = Storage(
         axes=["time", "antenna", "iq"], iq_order="iq", raw_dtype="uint8", raw_shape=[-1, 2, 2]

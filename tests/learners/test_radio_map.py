@@ -158,6 +158,17 @@ def test_knn_agrees_with_scikit_learn():
     np.testing.assert_allclose(ours, KNeighborsRegressor(9).fit(x, train.position_m).predict(query))
 
 
+def test_a_reading_at_the_level_of_silence_still_counts_as_heard():
+    def located(shift_db):
+        train, test = (
+            replace(scans, rss_db=np.maximum(scans.rss_db - 45, -105) + np.float32(shift_db))
+            for scans in (survey(0, 100), survey(1))
+        )
+        return errors_m(NearestScans(skip_missing=True).updated(train).locate(test)[0], test).mean()
+
+    assert located(0) == pytest.approx(located(1), rel=0.05)
+
+
 def test_five_months_of_measured_drift(measured):
     periods = UJILongTerm(measured / "uji_longterm", [1, 6, 12, 18, 25]).surveys
     model, knn, matrix = RadioMap(), NearestScans(), np.zeros((5, 5))

@@ -70,3 +70,12 @@ def test_a_stop_signal_to_the_parent_makes_the_workers_save(tmp_path):
     saved = Run(tmp_path).loop("a", list, step, 0)
     assert 0 < len(saved) < 10**5
     assert parent not in saved
+
+
+def test_what_workers_print_reaches_a_file_once(tmp_path, monkeypatch):
+    run = Run(tmp_path)
+    with (tmp_path / "log").open("w") as log:
+        monkeypatch.setattr("sys.stdout", log)
+        print("start")
+        side_by_side(run, "tasks", [partial(run.stage, n, partial(print, n)) for n in "ab"])
+    assert sorted((tmp_path / "log").read_text().split()) == ["a", "b", "start"]

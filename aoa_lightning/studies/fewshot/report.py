@@ -141,7 +141,7 @@ def _against_shots(scores: Scores, shots: list[int]) -> Figure:
                 mean, half = np.array([scores.of(name, f"{prefix}_{k}_shot") for k in shots]).T
                 bars = np.nan_to_num(half)
                 axes.errorbar(
-                    shots + nudge, mean, bars, marker="o", ms=3, elinewidth=0.7, label=name
+                    np.add(shots, nudge), mean, bars, marker="o", ms=3, elinewidth=0.7, label=name
                 )
         axes.set(title=f"{title} tracks", xlabel="shots", xticks=shots)
     panels[0].set(ylabel="accuracy")
