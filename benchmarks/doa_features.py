@@ -32,7 +32,12 @@ def against_doa_py(csi):
         print(f"{method}: {ours_us:.1f} µs, doa_py {peer_us:.0f} µs: {peer_us / ours_us:.0f}×")
     parts = np.array_split(csi.reshape(-1).view(np.int64), num_threads())
     read_us = best_s(lambda: in_threads(np.max, parts)) * 1e6 / (200 * WINDOWS)
+    square = np.ones((2048, 2048), np.float32)
+    products_per_us = 2048**3 / best_s(lambda: square @ square) / 1e6
+    # A hop's 1000 snapshots, by the distinct products of 32 real numbers.
+    arithmetic_us = 1000 * (32 * 33 // 2) / products_per_us
     print(f"reading the input once: {read_us:.1f} µs")
+    print(f"the covariance's multiplications at BLAS's best rate: {arithmetic_us:.1f} µs")
 
 
 def against_torch(name, size, window, count, order):

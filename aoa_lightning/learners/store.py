@@ -8,6 +8,7 @@ rest of scikit-learn (trees, mostly) goes through skops. Loading builds only suc
 import sys
 import warnings
 from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -120,10 +121,8 @@ class _Writer:
             return self._through_skops(value)
 
     def _through_skops(self, value: Any) -> Any:
-        import skops.io
-
-        data = skops.io.dumps(value)
-        if foreign := _foreign_types(skops.io.get_untrusted_types(data=data)):
+        data = _skops().dumps(value)
+        if foreign := _foreign_types(_skops().get_untrusted_types(data=data)):
             raise _NotPlain(foreign[0])
         return ["skops", self._keep_bytes(data)]
 
@@ -181,18 +180,29 @@ def _build(module: str, name: str, state: dict[str, Any]) -> Any:
     return value
 
 
-def _from_skops(data: bytes) -> Any:
-    import skops.io
+@cache
+def _skops() -> Any:
+    """skops lists all of scikit-learn as it loads, and one package there would import torch."""
+    adapter = "sklearn.externals.array_api_compat.torch"
+    if adapter in sys.modules:
+        return import_module("skops.io")
+    sys.modules[adapter] = None  # type: ignore[assignment]
+    try:
+        return import_module("skops.io")
+    finally:
+        del sys.modules[adapter]
 
+
+def _from_skops(data: bytes) -> Any:
     from aoa_lightning.learners.old_trees import with_current_trees
 
     data = with_current_trees(data)
-    types = skops.io.get_untrusted_types(data=data)
+    types = _skops().get_untrusted_types(data=data)
     if foreign := _foreign_types(types):
         raise ValueError(f"{foreign[0]} is not part of scikit-learn")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Trying to unpickle")  # the version is reported once
-        return skops.io.loads(data, trusted=types)
+        return _skops().loads(data, trusted=types)
 
 
 def _foreign_types(names: list[str]) -> list[str]:

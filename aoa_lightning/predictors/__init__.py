@@ -9,6 +9,7 @@ BY_STUDY = {  # the module that serves a study's runs
     "augment": "tracks",
     "stream": "tracks",
     "lifecycle": "tracks",
+    "fewshot": "fewshot",
     "jammer": "jammer",
     "uwb": "uwb",
     "rss": "rss",

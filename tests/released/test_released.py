@@ -98,7 +98,7 @@ def test_features_and_calibrations_open():
     np.testing.assert_allclose(np.angle(gains), [0, 0.1, 0.2, 0.3], atol=1e-6)
 
 
-@pytest.mark.parametrize("run", ["localize", "stream", "rss"])
+@pytest.mark.parametrize("run", ["localize", "augment", "stream", "rss"])
 def test_a_model_without_a_network_predicts_without_torch(tmp_path, run):
     code = "import sys; from aoa_lightning import cli, startup; startup.own_process()\n"
     code += "sys.exit(cli.main() or 'torch' in sys.modules)"

@@ -8,6 +8,7 @@ from aoa_lightning.datamodules.array import ArrayDataModule
 from aoa_lightning.errors import InputError
 from aoa_lightning.evaluate.stream_order import disjoint_windows
 from aoa_lightning.networks.dense import Standardize
+from aoa_lightning.predictors.fewshot import predict
 from aoa_lightning.runs.run import Run
 from aoa_lightning.runs.study import Metric, Recipe, Results, Study
 from aoa_lightning.studies._online import models
@@ -100,7 +101,7 @@ STUDY = Study(
     options=Options,
     data=ArrayDataModule,
     run=run,
-    predict=use.predict,
+    predict=predict,
     objective=("val_accuracy", "maximize"),
     finetune=Recipe(use.AddOptions, use.add_tracks),
 )

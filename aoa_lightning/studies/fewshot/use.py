@@ -1,6 +1,5 @@
-"""Using a few-shot run: predicting with it, and adding tracks to it."""
+"""Saving a few-shot model, and adding tracks to it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ from aoa_lightning.errors import InputError
 from aoa_lightning.features.table import FeatureTable
 from aoa_lightning.modules.checkpoint import load_module
 from aoa_lightning.modules.protonet import ProtoNet
-from aoa_lightning.predictors.tracks import features_for, predictions
+from aoa_lightning.predictors.fewshot import META
+from aoa_lightning.predictors.tracks import features_for
 from aoa_lightning.runs import ranks
 from aoa_lightning.runs.folder import read_json, write_json
 from aoa_lightning.runs.run import Run
@@ -22,8 +22,6 @@ from aoa_lightning.runs.study import Metric, Results
 from aoa_lightning.studies._online import models
 from aoa_lightning.studies._online.data import main_part
 from aoa_lightning.studies.fewshot.protocols import answers, spread_out
-
-_META = "model.json"
 
 
 @dataclass
@@ -53,22 +51,15 @@ class AddOptions:
 
 def save(run: Run, module: ProtoNet, meta: dict[str, Any]) -> None:
     run.save_module("model", module)
-    ranks.from_first(lambda: write_json(run.folder / "models" / _META, meta))
-
-
-def predict(folder: Path, files: Sequence[Path], data: ArrayDataModule) -> pd.DataFrame:
-    module, meta = load_module(folder / "models/model.ckpt"), read_json(folder / "models" / _META)
-    table = data.extract(files, meta["layout"])
-    probabilities = module.probabilities(features_for(meta, table))
-    return predictions(table, meta, module.hparams["classes"], probabilities)
+    ranks.from_first(lambda: write_json(run.folder / "models" / META, meta))
 
 
 def add_tracks(run: Run, source: Source, data: ArrayDataModule, options: AddOptions) -> Results:
     """``aoa finetune`` for a few-shot run."""
-    if not (source.models / _META).is_file():
-        raise InputError(f"{source.path} has no {_META} beside it; name the run's folder")
+    if not (source.models / META).is_file():
+        raise InputError(f"{source.path} has no {META} beside it; name the run's folder")
     before, after = (load_module(source.checkpoint_path) for _ in range(2))
-    meta = read_json(source.models / _META)
+    meta = read_json(source.models / META)
     offered, held_out = _new_windows(data, before, meta, options)
     for track, (region, table) in offered.items():
         x = features_for(meta, table)
