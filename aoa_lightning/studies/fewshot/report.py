@@ -157,7 +157,7 @@ def _continual(online: dict[int, dict[str, list[list[float]]]]) -> Figure:
     figure, panels = figures.subplots(1, len(shown), squeeze=False, sharey=True)
     for axes, shots in zip(panels[0], shown, strict=True):
         for name, trials in online[shots].items():
-            axes.plot(pd.DataFrame(trials).mean().expanding().mean(), label=name)
+            axes.plot(pd.DataFrame(map(pd.Series, trials)).mean().expanding().mean(), label=name)
         axes.set(title=f"{shots}-shot", xlabel="episode")
     panels[0, 0].set(ylabel="mean accuracy so far", ylim=(0, 1.02))
     panels[0, 0].legend(frameon=False)
