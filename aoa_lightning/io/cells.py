@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from aoa_lightning.threads import in_threads
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
 _LONGEST_TEXT = 1000  # every string of an array takes the room of the longest
 _CELLS_PER_BLOCK = 1 << 16
+_COMPILE_FROM_CELLS = 1 << 24
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -102,8 +103,14 @@ class Table:
         places, lossy = self._complete(names), list[slice]()
         values = np.empty((len(self), len(names)), np.float32 if compact else float)
 
+        grid, large = self.grid, values.size >= _COMPILE_FROM_CELLS
+        if quick := large and self._decimal_mark == POINT and grid.counts.min() > places.max():
+            from aoa_lightning.io.scanner import scan_cells
+
+            scan = partial(scan_cells, grid.codes, grid.edges)
+
         def fill(rows: slice) -> InputError | None:
-            if lossy:
+            if lossy or (quick and scan(grid.first[rows], places, allow_blank, values[rows])):
                 return None
             try:
                 block = self._numbers(rows, names, places, allow_blank)

@@ -164,8 +164,13 @@ def _split(source: str, text: bytes, separator: str) -> Grid | None:
     opened = np.cumsum([0, *(quoted and text.count(b'"', s, s + _BLOCK_BYTES) for s in starts)]) % 2
     if opened[-1]:
         return None
+
+    def count(start: int) -> int:
+        block = codes[start : start + _BLOCK_BYTES]
+        return int(np.count_nonzero((block == mark) | (block == _NEWLINE)))
+
     if len(text) > MOST_CELLS:
-        refuse_large(source, cells=text.count(mark) + text.count(_NEWLINE) - len(_PADDING) - 1)
+        refuse_large(source, cells=sum(in_threads(count, starts)) - len(_PADDING) - 1)
 
     def scan(start: int) -> list[np.ndarray] | None:
         block = codes[start : start + _BLOCK_BYTES]

@@ -1,6 +1,6 @@
 """The outputs of several jobs as one report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +48,7 @@ def gather_runs(folders: Sequence[Path], out: Path, note: str) -> tuple[Results,
             for key, mean in runs.mean().items()
         },
         table=table.rename_axis("headline"),
-        metrics=[
-            Metric(row.method, row.split, row.scope if alone else f"{label}/{row.scope}", *row[3:6])
-            for label, rows in metrics.items()
-            for row in rows.itertuples(index=False)
-        ],
+        metrics=[row for label, rows in metrics.items() for row in _listed(rows, label, alone)],
         sections=[
             Section("Headline figures of each run", figure=_scatter(headlines)),
             Section("All metrics", table=_side_by_side(metrics)),
@@ -123,6 +119,11 @@ def _read_csv(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
 def _metrics(folder: Path) -> pd.DataFrame:
     rows = _read_csv(folder / "metrics.csv", list(Metric._fields))
     return rows.assign(value=pd.to_numeric(rows["value"], errors="coerce"), run=str(folder))
+
+
+def _listed(rows: pd.DataFrame, label: str, alone: bool) -> Iterator[Metric]:
+    rows = rows if alone else rows.assign(scope=f"{label}/" + rows["scope"])
+    return map(Metric, *(rows[name].tolist() for name in Metric._fields))
 
 
 def _spread(runs: pd.DataFrame) -> dict[Any, str]:

@@ -1,10 +1,11 @@
 import datetime
 import zipfile
+from unittest import mock
 
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aoa_lightning.errors import InputError
@@ -158,3 +159,25 @@ def test_decimal_commas_lose_nothing(tmp_path_factory, values):
     text = "x;y\n" + "".join(f"{value!r};0\n".replace(".", ",") for value in values)
     table = read_table(saved(tmp_path_factory.mktemp("table"), text), ["x"])
     assert table.numbers("x").tolist() == values
+
+
+CELLS = st.sampled_from(
+    '-60|100|| 7|7 |0.5|1.234|-.1|5.|1e3|nan|-|--1|1.2.3|"8"|1,5|16777217|x'.split("|")  # noqa: SIM905
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=3), st.booleans(), st.booleans())
+def test_large_tables_read_as_small_ones(tmp_path_factory, rows, allow_blank, compact):
+    text = "a;note;b\n" + "".join(f"{a};n;{b}\n" for a, b in rows)
+    path, outcomes = saved(tmp_path_factory.mktemp("large"), text), []
+    for threshold in (1, 10**9):
+        with mock.patch("aoa_lightning.io.cells._COMPILE_FROM_CELLS", threshold):
+            try:
+                values = read_table(path).numbers(
+                    ["b", "a"], allow_blank=allow_blank, compact=compact
+                )
+                outcomes.append((values.dtype, repr(values.tolist())))
+            except InputError as error:
+                outcomes.append(str(error))
+    assert outcomes[0] == outcomes[1]

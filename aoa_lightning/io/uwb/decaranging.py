@@ -149,7 +149,7 @@ def _accumulator(text: bytes, compiled: bool, failed: bool = False) -> tuple[np.
     pairs = np.zeros((count, 2), np.float32)
     taps = pairs.view(np.complex64)[:, 0]
     if compiled:
-        from aoa_lightning.io.uwb.scanner import scan
+        from aoa_lightning.io.scanner import scan
 
         rows, used = scan(np.frombuffer(text, np.uint8), ord(","), pairs)
         if rows == count:

@@ -105,7 +105,7 @@ def _tables(
     """Each chunk's rows, [n, width]. ``line`` is the number of the first line."""
     for text in chunks:
         if compiled:
-            from aoa_lightning.io.uwb.scanner import scan
+            from aoa_lightning.io.scanner import scan
 
             content = np.frombuffer(text.encode(), np.uint8)
             table = np.empty((len(content) // (2 * width), width))
