@@ -16,7 +16,7 @@ from aoa_lightning.threads import in_threads
 MOST_BYTES, MOST_CELLS = 10**9, 2 * 10**8
 _NEWLINE, _QUOTE = b'\n"'
 _BLOCK_BYTES = 1 << 19
-_PADDING = b"\n" * 32  # lets a fixed number of bytes be read from the start of any cell
+PADDING = b"\n" * 32  # lets a fixed number of bytes be read from the start of any cell
 _BEYOND = np.array([-1 << 8 * length for length in range(8)] + [0])  # 0xFF is never in UTF-8
 
 Row = tuple[int, list[str]]
@@ -62,7 +62,7 @@ def _framed(source: str, pieces: Iterable[str]) -> bytes:
     for piece in pieces:
         text.write(piece.encode())
         refuse_large(source, text.tell())
-    text.write(_PADDING)
+    text.write(PADDING)
     return text.getvalue()
 
 
@@ -170,7 +170,7 @@ def _split(source: str, text: bytes, separator: str) -> Grid | None:
         return int(np.count_nonzero((block == mark) | (block == _NEWLINE)))
 
     if len(text) > MOST_CELLS:
-        refuse_large(source, cells=sum(in_threads(count, starts)) - len(_PADDING) - 1)
+        refuse_large(source, cells=sum(in_threads(count, starts)) - len(PADDING) - 1)
 
     def scan(start: int) -> list[np.ndarray] | None:
         block = codes[start : start + _BLOCK_BYTES]

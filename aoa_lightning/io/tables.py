@@ -11,7 +11,16 @@ import numpy as np
 
 from aoa_lightning.errors import InputError
 from aoa_lightning.io.cells import Table, fold, is_number, listed
-from aoa_lightning.io.grid import Grid, Row, csv_rows, read_text, refuse_large, split, written
+from aoa_lightning.io.grid import (
+    PADDING,
+    Grid,
+    Row,
+    csv_rows,
+    read_text,
+    refuse_large,
+    split,
+    written,
+)
 
 __all__ = ["Table", "fold", "read_table"]
 
@@ -79,6 +88,8 @@ def read_headless(source: str, file: IO[bytes]) -> Table:
     if not len(grid := split(source, text, separator)):
         raise InputError(f"{source} is empty; add the data")
     width = max(place for place, cell in enumerate(grid.cells(0), start=1) if cell.strip())
+    if grid.counts[-1] == width and text.removesuffix(PADDING).endswith(separator.encode()):
+        raise InputError(f"{source} is cut off within line {grid.lines[-1]}; copy it again")
     header = _Header(0, 0, 0, [str(number) for number in range(1, width + 1)])
     return _table(source, grid, header, [], separator)
 

@@ -39,6 +39,12 @@ def test_uji_levels_may_start_with_a_comment_or_a_silent_scan(tmp_path):
     np.testing.assert_array_equal(read_levels(tmp_path / "rss.csv").rss_db, levels)
 
 
+def test_uji_levels_that_end_after_a_comma_are_refused(tmp_path):
+    (tmp_path / "rss.csv").write_text("-60,-70,-80\n-61,-80,")
+    with pytest.raises(InputError, match="cut off within line 2"):
+        read_levels(tmp_path / "rss.csv")
+
+
 def test_workbook(tmp_path):
     frame(survey()).to_excel(tmp_path / "t.xlsx", index=False, startrow=2)
     assert read_survey(tmp_path / "t.xlsx", Conventions()).scans.digest() == survey().digest()
