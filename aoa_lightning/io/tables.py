@@ -88,7 +88,7 @@ def read_headless(source: str, file: IO[bytes]) -> Table:
     if not len(grid := split(source, text, separator)):
         raise InputError(f"{source} is empty; add the data")
     width = max(place for place, cell in enumerate(grid.cells(0), start=1) if cell.strip())
-    if grid.counts[-1] == width and text.removesuffix(PADDING).endswith(separator.encode()):
+    if grid.counts[-1] == width and text.endswith(separator.encode() + PADDING):
         raise InputError(f"{source} is cut off within line {grid.lines[-1]}; copy it again")
     header = _Header(0, 0, 0, [str(number) for number in range(1, width + 1)])
     return _table(source, grid, header, [], separator)

@@ -28,35 +28,42 @@ def with_current_trees(data: bytes) -> bytes:
     """The file, with any older trees as the installed scikit-learn would have written them."""
     if "split_kind" not in NODE_DTYPE.names:
         return data
-    with ZipFile(io.BytesIO(data)) as archive:
-        files = {name: archive.read(name) for name in archive.namelist()}
+    archive, changed = ZipFile(io.BytesIO(data)), dict[str, bytes]()
+    owners: list[dict[str, Any]] = []
 
     def migrated(part: dict[str, Any]) -> dict[str, Any]:
         if part.get("__loader__") == "TreeNode" and len(part["__reduce__"]["args"]["content"]) == 3:
-            _add_categories(part, files)
+            changed.update(_add_categories(part, archive))
         elif part.get("__loader__") == "ObjectNode" and part["__module__"] in _OWNERS:
-            _add_attributes(part["content"])
+            owners.append(part["content"])
         return part
 
-    files[_SCHEMA] = json.dumps(json.loads(files[_SCHEMA], object_hook=migrated)).encode()
-    with ZipFile(out := io.BytesIO(), "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
+    schema = json.loads(archive.read(_SCHEMA), object_hook=migrated)
+    if not changed and all("categorical_features" in state["content"] for state in owners):
+        return data
+    for state in owners:
+        _add_attributes(state)
+    changed[_SCHEMA] = json.dumps(schema).encode()
+    kept = {name: archive.read(name) for name in archive.namelist() if name not in changed}
+    with ZipFile(out := io.BytesIO(), "w") as rewritten:
+        for name, content in (kept | changed).items():
+            rewritten.writestr(name, content)
     return out.getvalue()
 
 
-def _add_categories(tree: dict[str, Any], files: dict[str, bytes]) -> None:
+def _add_categories(tree: dict[str, Any], archive: ZipFile) -> dict[str, bytes]:
+    """Give the tree its further argument, and return the files that it now needs."""
     arguments = tree["__reduce__"]["args"]["content"]
     name = tree["content"]["content"]["nodes"]["file"]
-    old = np.load(io.BytesIO(files[name]))
+    old = np.load(io.BytesIO(archive.read(name)))
     nodes = np.zeros(len(old), NODE_DTYPE)
     for field in old.dtype.names:
         nodes[field] = old[field]
     nodes["split_kind"][old["left_child"] == _LEAF] = _LEAF
     features = int(arguments[0]["content"])
-    files[name] = _npy(nodes)
-    files[f"numeric-{features}.npy"] = _npy(np.full(features, _NUMERIC, np.intp))
-    arguments.append(_ARRAY | {"type": "numpy", "file": f"numeric-{features}.npy"})
+    categories = f"numeric-{features}.npy"
+    arguments.append(_ARRAY | {"type": "numpy", "file": categories})
+    return {name: _npy(nodes), categories: _npy(np.full(features, _NUMERIC, np.intp))}
 
 
 def _add_attributes(state: dict[str, Any]) -> None:

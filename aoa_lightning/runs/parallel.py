@@ -52,7 +52,6 @@ def _in_workers(run: Run, name: str, tasks: Sequence[Callable[[], object]], coun
     """Return once the tasks are done, one has failed, or the workers have saved and stopped."""
     context = multiprocessing.get_context("fork")
     taken, workers, pipes = context.Value("i", 0), [], []
-    sys.stdout.flush()  # or each worker would write it again
     try:
         for _ in range(count):
             ours, theirs = context.Pipe(duplex=False)

@@ -52,8 +52,7 @@ def data_of(name):
     return getattr(datamodules, name)(**DATA[name])
 
 
-def trained(folder, case, **trainer):
-    """The module's first parameters, and the module after some epochs."""
+def check_training(folder, case, **trainer):
     kind, name, options = ALL[case]
     data, accepted = data_of(name), inspect.signature(kind).parameters
     torch.manual_seed(0)
@@ -71,11 +70,7 @@ def trained(folder, case, **trainer):
     train = Batches(columns, len(columns["x"]) // 4 - 1, shuffle=True)
     run.fit("fit", lambda: module, train, val, epochs=2)
     run.save_module("model", module)
-    return start, module
 
-
-def check_training(folder, case, **trainer):
-    start, module = trained(folder, case, **trainer)
     loaded = load_module(folder / "models/model.ckpt")
     end = torch.nn.utils.parameters_to_vector(loaded.parameters())
     assert end.isfinite().all()
